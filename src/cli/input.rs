@@ -1,0 +1,45 @@
+//! Reads the files that the user names. `-` is standard input.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytes;
+
+use crate::policy::Ticket;
+
+pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    ensure!(
+        !path.is_dir(),
+        "{} is a folder: name a file",
+        path.display()
+    );
+    let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+    Ok(Box::new(file))
+}
+
+/// A file's text, in UTF-8 or in the encoding that its byte order mark names.
+pub fn text(path: &Path, max_bytes: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    DecodeReaderBytes::new(open(path)?)
+        .take(max_bytes as u64 + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        bytes.len() <= max_bytes,
+        "{} is over the limit of {} KiB: shorten it",
+        path.display(),
+        max_bytes / 1024
+    );
+    String::from_utf8(bytes)
+        .with_context(|| format!("{} is not UTF-8 text: save it as UTF-8", path.display()))
+}
+
+pub fn ticket(path: &Path) -> Result<Ticket> {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    Ticket::parse(&text(path, Ticket::MAX_BYTES)?, &name)
+}

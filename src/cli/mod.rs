@@ -1,0 +1,77 @@
+//! The command line: a file per command, for arguments, printing and exit status.
+
+mod check;
+mod input;
+mod output;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::output::Output;
+use crate::interrupt;
+use crate::refusal::Refusal;
+
+/// A coding agent that checks every claim by running it.
+#[derive(Parser)]
+#[command(name = "deputy", version, max_term_width = 100)]
+struct Cli {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show how a ticket was read, or what it lacks
+    Check(check::Args),
+}
+
+/// How a command ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Done,
+    /// Refused, or not proven.
+    Refused,
+    /// Wrong usage or set-up.
+    Broken,
+    /// The status of a command that was run for the user, or of a signal.
+    Code(u8),
+}
+
+impl Status {
+    fn done_if(holds: bool) -> Self {
+        if holds { Self::Done } else { Self::Refused }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let out = Output::new(cli.json);
+    progress::install();
+    let status = interrupt::install().and_then(|()| match cli.command {
+        Command::Check(args) => check::run(args, &out),
+    });
+    progress::clear();
+    let status = status.unwrap_or_else(|error| {
+        if interrupt::requested() {
+            out.error("stopped", "interrupted");
+            Status::Code(130)
+        } else if error.is::<Refusal>() {
+            out.error("refused", &format!("{error:#}"));
+            Status::Refused
+        } else {
+            out.error("error", &format!("{error:#}"));
+            Status::Broken
+        }
+    });
+    ExitCode::from(match status {
+        Status::Done => 0,
+        Status::Refused => 1,
+        Status::Broken => 2,
+        Status::Code(code) => code,
+    })
+}

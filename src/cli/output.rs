@@ -1,0 +1,58 @@
+//! Prints results to standard output and errors to standard error.
+
+use std::cell::Cell;
+use std::io::Write;
+
+use anstyle::AnsiColor;
+use anyhow::Result;
+use serde::Serialize;
+
+use super::progress;
+use crate::quote;
+
+pub struct Output {
+    pub json: bool,
+    printed: Cell<bool>,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self {
+            json,
+            printed: Cell::new(false),
+        }
+    }
+
+    /// Prints one result: a line of JSON, or the text.
+    pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        if self.json {
+            // A CI runner obeys `##[` anywhere in a line. The escape reads back as the same text.
+            self.print(&serde_json::to_string(value)?.replace("##[", "#\\u0023["))
+        } else {
+            self.print(quote::terminal(&text()).trim_end())
+        }
+    }
+
+    pub fn error(&self, kind: &str, message: &str) {
+        let style = AnsiColor::Red.on_default().bold();
+        let text = quote::terminal(message.trim_end());
+        // With standard error gone, nobody is left to tell.
+        drop(writeln!(
+            anstream::stderr(),
+            "{style}{kind}:{style:#} {text}"
+        ));
+        if self.json && !self.printed.get() {
+            drop(self.result(&serde_json::json!({ "error": message }), String::new));
+        }
+    }
+
+    fn print(&self, text: &str) -> Result<()> {
+        progress::clear();
+        self.printed.set(true);
+        match writeln!(std::io::stdout(), "{text}") {
+            // A reader such as `head` has all that it wants.
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+            result => Ok(result?),
+        }
+    }
+}

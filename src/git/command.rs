@@ -1,0 +1,148 @@
+//! Builds and runs one git command, the same way whatever the user's settings.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::{interrupt, pattern};
+
+pub(super) struct Git {
+    command: Command,
+    stdin: Option<Vec<u8>>,
+}
+
+impl Git {
+    pub fn new(folder: &Path, settings: &[(String, String)]) -> Self {
+        let mut command = Command::new("git");
+        command.current_dir(folder).envs([
+            ("LC_ALL", "C"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            // Even `status` rewrites the user's index unless told not to.
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_LITERAL_PATHSPECS", "1"),
+            // A replacement would make the commit that is checked differ from the one that ships.
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+        ]);
+        // Set inside git hooks, these would point every call at the hook's own state.
+        for name in [
+            "GIT_DIR",
+            "GIT_WORK_TREE",
+            "GIT_INDEX_FILE",
+            "GIT_DIFF_OPTS",
+        ] {
+            command.env_remove(name);
+        }
+        let fixed = [
+            ("core.hooksPath", "/dev/null"),
+            ("core.fsmonitor", "false"),
+            ("core.quotePath", "false"),
+            ("gc.auto", "0"),
+            ("maintenance.auto", "false"),
+            ("i18n.commitEncoding", "UTF-8"),
+            ("i18n.logOutputEncoding", "UTF-8"),
+        ];
+        // Variables and not `-c`, which would show a token in the process list.
+        let inherited = std::env::var("GIT_CONFIG_COUNT")
+            .ok()
+            .and_then(|count| count.parse().ok());
+        let mut count: usize = inherited.unwrap_or(0);
+        for (key, value) in fixed
+            .into_iter()
+            .chain(settings.iter().map(|(k, v)| (&**k, &**v)))
+        {
+            command.env(format!("GIT_CONFIG_KEY_{count}"), key);
+            command.env(format!("GIT_CONFIG_VALUE_{count}"), value);
+            count += 1;
+        }
+        command.env("GIT_CONFIG_COUNT", count.to_string());
+        Self {
+            command,
+            stdin: None,
+        }
+    }
+
+    pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.stdin = Some(input.into());
+        self
+    }
+
+    /// Runs it, and leaves the exit status to the caller.
+    pub fn output(&mut self) -> Result<Output> {
+        let input = self.stdin.take();
+        let mut child = self
+            .command
+            .stdin(if input.is_some() {
+                Stdio::piped()
+            } else {
+                Stdio::null()
+            })
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .context("cannot run git: install git 2.38 or later, and put it on PATH")?;
+        let pipe = child.stdin.take();
+        let output = std::thread::scope(|scope| {
+            if let Some((mut pipe, input)) = pipe.zip(input) {
+                // If git stops reading, its exit status tells why.
+                scope.spawn(move || drop(pipe.write_all(&input)));
+            }
+            child.wait_with_output()
+        })?;
+        if !output.status.success() {
+            interrupt::check()?;
+        }
+        Ok(output)
+    }
+
+    pub fn bytes(mut self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if !output.status.success() {
+            return Err(self.failure(&output));
+        }
+        Ok(output.stdout)
+    }
+
+    /// Standard output, without its final newline.
+    pub fn text(self) -> Result<String> {
+        Ok(to_text(&self.bytes()?))
+    }
+
+    /// For commands that answer "no" or "none" with status 1.
+    pub fn optional_text(mut self) -> Result<Option<String>> {
+        let output = self.output()?;
+        match output.status.code() {
+            Some(0) => Ok(Some(to_text(&output.stdout))),
+            Some(1) => Ok(None),
+            _ => Err(self.failure(&output)),
+        }
+    }
+
+    /// What git said, without any password in a URL.
+    pub fn failure(&self, output: &Output) -> anyhow::Error {
+        let verb = self.command.get_args().next().unwrap_or_default().display();
+        let said = to_text(&output.stderr);
+        anyhow!(
+            "git {verb}: {}",
+            pattern!(r"://[^/@\s]+@").replace_all(&said, "://")
+        )
+    }
+}
+
+fn to_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes)
+        .trim_end_matches('\n')
+        .to_owned()
+}

@@ -1,0 +1,1 @@
+//! The jobs that commands start. Each reads as its steps in order.

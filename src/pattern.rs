@@ -1,0 +1,12 @@
+//! Regular expressions that are part of the source.
+
+/// A pattern written in the source, compiled on first use.
+#[macro_export]
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new($source).expect("a pattern in the source is valid")
+        });
+        &*PATTERN
+    }};
+}

@@ -1,0 +1,102 @@
+//! `deputy.toml`, and the variables that override it.
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Identity, Scope, settings};
+
+pub const POLICY_FILE: &str = "deputy.toml";
+
+const PROTECTED: &[&str] = &[
+    POLICY_FILE,
+    "**/CODEOWNERS",
+    ".github/workflows/",
+    ".github/actions/",
+    ".gitea/workflows/",
+    ".forgejo/workflows/",
+    ".gitlab-ci.yml",
+    ".gitlab/ci/",
+    ".circleci/",
+    ".buildkite/",
+    ".travis.yml",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+    "Jenkinsfile",
+];
+
+/// The policy of one repository. Every key is optional.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The agent's name in commits and in the ledger.
+    pub identity: Option<String>,
+    /// The agent's address. The default is `NAME@agents.local`.
+    pub email: Option<String>,
+    /// `anthropic/NAME`, `ollama/NAME`, `openai/NAME` or `none`.
+    pub model: Option<String>,
+    /// The command that must pass, run from the repository's root. The default is detected.
+    pub test: Option<String>,
+    /// The branch that tickets start from and merge into.
+    pub base: Option<String>,
+    /// Paths that no ticket can open, besides the policy, CI workflows and CODEOWNERS.
+    protected: Scope,
+    pub agent: settings::agent::Agent,
+    pub autofix: settings::autofix::Autofix,
+    pub autonomy: settings::autonomy::Autonomy,
+    pub budget: settings::budget::Budget,
+    pub forge: settings::forge::Forge,
+    pub ledger: settings::ledger::Ledger,
+    pub proof: settings::proof::Proof,
+    pub review: settings::review::Review,
+    pub sandbox: settings::sandbox::Sandbox,
+    pub secrets: settings::secrets::Secrets,
+    pub triage: settings::triage::Triage,
+    pub trial: settings::trial::Trial,
+}
+
+impl Config {
+    pub fn parse(text: &str) -> Result<Self> {
+        let config: Self = toml::from_str(text)?;
+        ensure!(
+            config
+                .test
+                .as_ref()
+                .is_none_or(|line| !line.trim().is_empty()),
+            "`test` is empty: name the command that must pass, or remove the key"
+        );
+        Ok(config)
+    }
+
+    /// Applies the operator's `DEPUTY_*` variables. CI systems pass an unset one as empty.
+    pub fn overridden_by(mut self, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let variable = |name| Some(variable(name)?.trim().to_owned()).filter(|v| !v.is_empty());
+        self.identity = variable("DEPUTY_IDENTITY").or(self.identity);
+        self.model = variable("DEPUTY_MODEL").or(self.model);
+        if let Some(tokens) = variable("DEPUTY_TOKEN_BUDGET") {
+            self.budget.tokens = tokens.replace('_', "").parse().with_context(|| {
+                format!("DEPUTY_TOKEN_BUDGET is {tokens:?}: give a whole number, such as 200000")
+            })?;
+        }
+        Ok(self)
+    }
+
+    pub fn agent_identity(&self) -> Result<Identity> {
+        let name = self.identity.as_deref().context(
+            "the agent has no identity, and it never acts under yours: set DEPUTY_IDENTITY=deputy-bot, \
+             or `identity = \"deputy-bot\"` in deputy.toml",
+        )?;
+        Identity::agent(name, self.email.as_deref())
+    }
+
+    /// Whether `who` is this policy's agent, or any agent with a default address.
+    pub fn is_agent(&self, who: &Identity) -> bool {
+        who.has_agent_address() || self.agent_identity().is_ok_and(|agent| agent.overlaps(who))
+    }
+
+    pub fn protected(&self) -> Scope {
+        let listed = self.protected.patterns().iter().map(String::as_str);
+        Scope::in_any_case(PROTECTED.iter().copied().chain(listed))
+            .expect("these patterns were checked when they were read")
+    }
+}

@@ -1,0 +1,42 @@
+//! The `[agent]` section: how the model is used.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Agent {
+    /// How changes are proposed. The default follows from the model.
+    pub method: Option<Method>,
+    /// The most model calls for one ticket or fix.
+    pub calls: u32,
+    /// How long one model call may take, in seconds.
+    pub call_seconds: u64,
+    /// The model's context window in tokens, where its server does not say.
+    pub context: Option<u64>,
+    /// A private SSH key that signs the agent's commits.
+    pub signing_key: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// Short samples of one function at a time, for small models.
+    Search,
+    /// The model reads, edits and runs tests through tools.
+    Tools,
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self {
+            method: None,
+            calls: 40,
+            call_seconds: 900,
+            context: None,
+            signing_key: None,
+        }
+    }
+}

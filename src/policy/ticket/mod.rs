@@ -1,0 +1,199 @@
+//! Tickets: Markdown as people type it, read into criteria, a scope and constraints.
+
+mod paths;
+mod sections;
+#[cfg(test)]
+mod tests;
+mod visible;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde::Serialize;
+
+use self::sections::{Outline, Topic};
+use super::Scope;
+use crate::pattern;
+use crate::refusal::Refusal;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Ticket {
+    pub id: String,
+    pub title: String,
+    pub context: String,
+    pub criteria: Vec<Criterion>,
+    pub scope: Scope,
+    /// Every constraint but the scope and the tests that may change.
+    pub constraints: Vec<String>,
+    /// Tests, test files or globs that the change may alter or remove.
+    pub changeable_tests: Vec<String>,
+    pub verification: String,
+    /// All that a person sees of the ticket. Reading it again gives the same ticket.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Criterion {
+    pub text: String,
+    /// A person checks it, not a test.
+    pub manual: bool,
+}
+
+impl Ticket {
+    pub const MAX_BYTES: usize = 256 * 1024;
+
+    /// Reads a ticket. `name`, a file's stem, gives the id and title where the text has none.
+    /// A ticket that cannot be worked is a [`Refusal`] that says what it lacks.
+    pub fn parse(source: &str, name: &str) -> Result<Self> {
+        Self::read(source, name).map_err(|error| Refusal::new(format!("{error:#}")).into())
+    }
+
+    pub fn from_issue(number: u64, title: &str, body: &str) -> Result<Self> {
+        let title = title.split_whitespace().join(" ");
+        Self::parse(&format!("# {number}: {title}\n\n{body}"), "")
+    }
+
+    fn read(source: &str, name: &str) -> Result<Self> {
+        anyhow::ensure!(
+            source.len() <= Self::MAX_BYTES,
+            "the ticket is over {} KiB: keep the request, and link to the rest",
+            Self::MAX_BYTES / 1024
+        );
+        let text = visible::text(source);
+        let outline = Outline::read(&text);
+        let criteria: Vec<_> = outline.items(Topic::Criteria).map(Criterion::new).collect();
+        let scope = read_scope(&outline)?;
+
+        let mut lacks = Vec::new();
+        if criteria.is_empty() {
+            lacks.push(
+                "acceptance criteria: add `## Acceptance criteria` and a list of what must be true",
+            );
+        }
+        if scope.is_none() {
+            lacks.push(
+                "scope: add a line such as `Files in scope: src/parser.py, tests/test_parser.py`",
+            );
+        }
+        let Some(scope) = scope.filter(|_| lacks.is_empty()) else {
+            anyhow::bail!("the ticket has no {}", lacks.join("\nIt also has no "));
+        };
+
+        let context = outline.prose(Topic::Context);
+        let (id, title) = name_ticket(outline.title.as_deref(), name, &context, &criteria[0].text);
+        Ok(Self {
+            id,
+            title,
+            context,
+            criteria,
+            scope,
+            constraints: outline.items(Topic::Constraints).collect(),
+            changeable_tests: outline
+                .items(Topic::ChangeableTests)
+                .flat_map(|item| paths::names(&item))
+                .collect(),
+            verification: outline.prose(Topic::Verification),
+            text,
+        })
+    }
+
+    /// `agent/<id>-<slug>`.
+    pub fn branch(&self) -> String {
+        let (id, title) = (slug(&self.id), slug(&self.title));
+        format!("agent/{id}-{title}")
+            .trim_end_matches('-')
+            .to_owned()
+    }
+}
+
+impl Criterion {
+    fn new(text: String) -> Self {
+        let mark = pattern!(
+            r"(?i)[(\[][*_]*(checked |verified |check )?manual(ly)?( check| test| review| verification)?[*_]*[)\]]|^\W*manual[*_]*:|\s[-–—]+ manual\.?$"
+        );
+        Self {
+            manual: mark.is_match(&text),
+            text,
+        }
+    }
+}
+
+/// A ticket may state its scope twice, but never in two ways: a later note cannot widen it.
+fn read_scope(outline: &Outline) -> Result<Option<Scope>> {
+    let stated = outline.sections(Topic::Scope).next().is_some();
+    let topic = if stated {
+        Topic::Scope
+    } else {
+        Topic::BareScope
+    };
+    let mut found: Option<Scope> = None;
+    for section in outline.sections(topic) {
+        let listed: Vec<Vec<String>> = section
+            .entries()
+            .map(|entry| paths::list(&entry))
+            .try_collect()
+            .context("the ticket's files in scope cannot be read")?;
+        let scope =
+            Scope::new(listed.concat()).context("the ticket's files in scope cannot be read")?;
+        match &found {
+            _ if scope.patterns().is_empty() => {}
+            Some(first) if *first != scope => anyhow::bail!(
+                "the ticket has two different lists of files in scope ({first}; and {scope}): keep one"
+            ),
+            _ => found = Some(scope),
+        }
+    }
+    Ok(found)
+}
+
+fn name_ticket(
+    heading: Option<&str>,
+    name: &str,
+    context: &str,
+    criterion: &str,
+) -> (String, String) {
+    let numbered = |text: &str| {
+        let form = pattern!(
+            r"^(?i:(?:ticket|issue|task)[\s:]*)?(?:[\[#]+([A-Z]+-[0-9]+|[0-9]+)\]?[\s:.–—-]*|([A-Z]+-[0-9]+|0[0-9]+)(?:[\s:._–—-]+|$)|([0-9]+)(?:\s*[:._–—-]+\s*|$))(.*)"
+        );
+        let found = form.captures(text)?;
+        let id = (1..=3).find_map(|group| found.get(group))?;
+        Some((id.as_str().to_owned(), found[4].to_owned()))
+    };
+    let (id, title) = match heading.and_then(numbered) {
+        Some(both) => both,
+        None => {
+            let id = numbered(name).map_or_else(|| slug(name), |(id, _)| id);
+            (id, heading.unwrap_or_default().to_owned())
+        }
+    };
+    let opening = context
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .split_whitespace()
+        .join(" ");
+    let sentence = opening
+        .split(". ")
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches('.');
+    let title = [&title, sentence]
+        .into_iter()
+        .find(|text| !text.is_empty())
+        .unwrap_or(criterion);
+    let id = if id.is_empty() {
+        "ticket".to_owned()
+    } else {
+        id
+    };
+    (id, title.chars().take(120).collect())
+}
+
+fn slug(text: &str) -> String {
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut slug = words.take(8).join("-").to_lowercase();
+    slug.truncate(48);
+    slug.trim_end_matches('-').to_owned()
+}

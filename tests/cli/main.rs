@@ -1,0 +1,15 @@
+//! Tests through the binary, on real git, real test runners and a real sandbox.
+
+#[macro_use]
+mod support;
+
+mod forge;
+mod ledger;
+mod logs;
+mod model;
+mod proof;
+mod runners;
+mod sandbox;
+mod syntax;
+mod verdict;
+mod work;
