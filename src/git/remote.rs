@@ -39,6 +39,18 @@ impl Repo {
             .transpose()
     }
 
+    /// The branch that the remote's HEAD names.
+    pub fn remote_default_branch(&self, remote: &str) -> Result<Option<String>> {
+        let listing = self
+            .network(&["ls-remote", "--symref", "--", remote, "HEAD"])
+            .text()?;
+        let name = listing.lines().find_map(|line| {
+            line.strip_prefix("ref: refs/heads/")?
+                .strip_suffix("\tHEAD")
+        });
+        Ok(name.map(str::to_owned))
+    }
+
     /// Fetches a ref or a commit id into the local ref `into`, and returns where it is.
     pub fn fetch(&self, remote: &str, what: &str, into: &str) -> Result<Oid> {
         self.fetch_with(&["--", remote, &format!("+{what}:{into}")])?;

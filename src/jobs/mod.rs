@@ -1,1 +1,7 @@
 //! The jobs that commands start. Each reads as its steps in order.
+
+mod base;
+mod project;
+
+pub use base::Base;
+pub use project::Project;

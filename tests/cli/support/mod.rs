@@ -2,6 +2,7 @@
 
 #[macro_use]
 pub mod tools;
+pub mod model;
 mod run;
 mod sample;
 

@@ -1,0 +1,140 @@
+//! Finds the base branch, and the policy that it holds.
+
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::git::{Oid, Repo};
+use crate::policy::{Config, POLICY_FILE};
+
+/// The branch whose rules judge all others.
+#[derive(Debug, Clone)]
+pub struct Base {
+    pub name: String,
+    pub commit: Oid,
+}
+
+const USUAL_NAMES: [&str; 4] = ["main", "master", "trunk", "develop"];
+
+/// Set by CI systems to the branch that a pull request targets, or else to the default branch.
+const CI_VARIABLES: [&str; 3] = [
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
+    "CI_DEFAULT_BRANCH",
+];
+
+impl Base {
+    /// The operator's choice, else the branch that the default branch's policy names, else the
+    /// default branch.
+    pub(super) fn with_policy(repo: &Repo, chosen: Option<&str>) -> Result<(Self, Config)> {
+        let mut base = match chosen {
+            Some(revision) => Self::named(repo, revision)?,
+            None => Self::default_branch(repo)?,
+        };
+        let mut config = base.policy(repo)?;
+        if let Some(name) = config
+            .base
+            .as_deref()
+            .filter(|name| chosen.is_none() && *name != base.name)
+        {
+            base =
+                Self::named(repo, name).context("deputy.toml names a `base` that is not here")?;
+            if repo.entry(&base.commit, POLICY_FILE)?.is_some() {
+                config = base.policy(repo)?;
+            }
+        }
+        Ok((base, config))
+    }
+
+    fn named(repo: &Repo, name: &str) -> Result<Self> {
+        let commit = match repo.known_branch(name)? {
+            // `origin/HEAD` is not what anyone means by HEAD.
+            Some(commit) if !name.starts_with("HEAD") => commit,
+            _ => repo
+                .resolve(name)
+                .or_else(|missing| fetch(repo, name).map_err(|_| missing))?,
+        };
+        Ok(Self {
+            name: name.to_owned(),
+            commit,
+        })
+    }
+
+    fn default_branch(repo: &Repo) -> Result<Self> {
+        let from_ci = CI_VARIABLES
+            .iter()
+            .filter_map(|name| env::var(name).ok())
+            .find(|name| !name.is_empty());
+        if let Some(base) = from_ci.and_then(|name| Self::named(repo, &name).ok()) {
+            return Ok(base);
+        }
+        let remote_head = repo.symbolic_ref("refs/remotes/origin/HEAD")?;
+        let remote_head = remote_head
+            .as_deref()
+            .and_then(|name| name.strip_prefix("refs/remotes/origin/"));
+        let current = repo.current_branch()?;
+        for name in remote_head.into_iter().chain(USUAL_NAMES) {
+            if let Some(commit) = repo.known_branch(name)? {
+                return Ok(Self {
+                    name: name.to_owned(),
+                    commit,
+                });
+            }
+        }
+        // A CI checkout often holds one branch only, and that branch must not judge itself.
+        if repo.remote_url("origin")?.is_some() {
+            match repo.remote_default_branch("origin") {
+                Ok(Some(name)) => return Self::named(repo, &name),
+                Ok(None) => {}
+                Err(error) => log::warn!("cannot ask origin for its default branch: {error:#}"),
+            }
+        }
+        let branches = repo.refs("refs/heads/")?;
+        let own = branches
+            .iter()
+            .filter_map(|name| name.strip_prefix("refs/heads/"));
+        let own: Vec<&str> = own
+            .filter(|name| !name.starts_with("agent/") && !name.starts_with("deputy"))
+            .collect();
+        match own[..] {
+            [only] => Self::named(repo, only),
+            _ => Self::named(repo, current.as_deref().unwrap_or("HEAD")),
+        }
+    }
+
+    /// The policy as committed on this branch. An edit that is not committed is the operator's
+    /// own and wins, unless it sits on top of a branch's changes to the policy.
+    fn policy(&self, repo: &Repo) -> Result<Config> {
+        let versions = repo
+            .read_objects([self.commit.as_str(), "HEAD"].map(|at| format!("{at}:{POLICY_FILE}")))?;
+        let (committed, checked_out) = (&versions[0], &versions[1]);
+        let on_disk = fs::read(repo.root().join(POLICY_FILE)).ok();
+        let (bytes, place) = match &on_disk {
+            Some(edited) if checked_out == committed => (Some(edited), POLICY_FILE.to_owned()),
+            _ => (
+                committed.as_ref(),
+                format!("{POLICY_FILE} on {}", self.name),
+            ),
+        };
+        if on_disk.is_some() && checked_out != committed {
+            log::warn!(
+                "the {POLICY_FILE} in this checkout is not used: the rules come from {}",
+                self.name
+            );
+        }
+        let Some(bytes) = bytes else {
+            return Ok(Config::default());
+        };
+        let text = std::io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(&bytes[..]))
+            .with_context(|| format!("{place} is not UTF-8 text: save it as UTF-8"))?;
+        Config::parse(&text).context(place)
+    }
+}
+
+fn fetch(repo: &Repo, branch: &str) -> Result<Oid> {
+    repo.fetch(
+        "origin",
+        &format!("refs/heads/{branch}"),
+        &format!("refs/remotes/origin/{branch}"),
+    )
+}

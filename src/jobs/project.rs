@@ -1,0 +1,69 @@
+//! What every job starts from: the repository, its base branch and that branch's policy.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Base;
+use crate::git::Repo;
+use crate::policy::Config;
+
+const REPORTS: &str = ".deputy";
+
+pub struct Project {
+    pub repo: Repo,
+    pub config: Config,
+    pub base: Base,
+}
+
+impl Project {
+    /// The project around the current folder. `base` is the operator's choice of base, if any.
+    pub fn open(base: Option<&str>) -> Result<Self> {
+        Self::of(Repo::discover(&env::current_dir()?)?, base)
+    }
+
+    pub fn of(repo: Repo, base: Option<&str>) -> Result<Self> {
+        let (base, config) = Base::with_policy(&repo, base)?;
+        let config = config.overridden_by(|name| env::var(name).ok())?;
+        Ok(Self { repo, config, base })
+    }
+
+    /// Replaces a file in `.deputy/` whole, and returns its path.
+    pub fn write_report(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let folder = self.reports()?;
+        let write = |name: &str, text: &str| -> Result<()> {
+            let mut file = tempfile::Builder::new()
+                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
+                .tempfile_in(&folder)?;
+            file.write_all(text.as_bytes())?;
+            Ok(file.persist(folder.join(name)).map(drop)?)
+        };
+        fs::create_dir_all(&folder)
+            .map_err(Into::into)
+            .and_then(|()| write(".gitignore", "*\n"))
+            .and_then(|()| write(name, text))
+            .with_context(|| format!("cannot write {REPORTS}/{name}"))?;
+        Ok(folder.join(name))
+    }
+
+    /// Removes an earlier run's report, so that a run which fails leaves none that misleads.
+    pub fn discard_report(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.reports()?.join(name)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(error).with_context(|| format!("cannot remove {REPORTS}/{name}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn reports(&self) -> Result<PathBuf> {
+        let folder = self.repo.root().join(REPORTS);
+        ensure!(
+            !folder.is_symlink(),
+            "{REPORTS} is a link, and reports must stay in the checkout: remove it"
+        );
+        Ok(folder)
+    }
+}
