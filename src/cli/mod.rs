@@ -1,6 +1,7 @@
 //! The command line: a file per command, for arguments, printing and exit status.
 
 mod check;
+mod distill;
 mod input;
 mod output;
 mod progress;
@@ -28,6 +29,8 @@ struct Cli {
 enum Command {
     /// Show how a ticket was read, or what it lacks
     Check(check::Args),
+    /// Print the lines of a log that explain its failure
+    Distill(distill::Args),
 }
 
 /// How a command ended.
@@ -54,6 +57,7 @@ pub fn main() -> ExitCode {
     progress::install();
     let status = interrupt::install().and_then(|()| match cli.command {
         Command::Check(args) => check::run(args, &out),
+        Command::Distill(args) => distill::run(args, &out),
     });
     progress::clear();
     let status = status.unwrap_or_else(|error| {
