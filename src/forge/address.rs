@@ -1,0 +1,355 @@
+//! Finds the forge that a checkout belongs to, and the token for it.
+//!
+//! The operator's word comes first, then the policy, then CI's variables, then the remote's host.
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use url::Url;
+
+use super::{Kind, Thread};
+use crate::policy::settings::forge::Forge as Settings;
+
+/// Where a repository lives on a forge. It has no `Debug`, since it holds the token.
+#[derive(Clone)]
+pub struct Address {
+    pub kind: Kind,
+    /// The root of the site, without a final slash.
+    pub site: String,
+    /// The root of the REST API, without a final slash.
+    pub api: String,
+    /// `owner/name`, or a longer path on GitLab.
+    pub path: String,
+    /// The agent's login, where the policy names it.
+    pub(super) account: Option<String>,
+    token: Option<String>,
+}
+
+/// What a CI job or a remote says about the repository.
+struct Hint {
+    kind: Option<Kind>,
+    site: String,
+    api: Option<String>,
+    path: String,
+}
+
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl Address {
+    /// `None` if nothing points to a forge. Asks no server.
+    pub fn detect(settings: &Settings, remote_url: Option<&str>) -> Result<Option<Self>> {
+        Self::from_variables(settings, remote_url, &variable)
+    }
+
+    fn from_variables(
+        settings: &Settings,
+        remote: Option<&str>,
+        var: Variables,
+    ) -> Result<Option<Self>> {
+        let named = match var("DEPUTY_FORGE") {
+            Some(name) => Some(name.parse().context("DEPUTY_FORGE is not usable")?),
+            None => settings.kind,
+        };
+        let hint = match (from_ci(var), remote.and_then(from_remote)) {
+            // A job may check out another repository than the one that it belongs to.
+            (Some(ci), Some(remote)) if !ends_with_path(&remote.path, &ci.path) => {
+                if ci.site == remote.site {
+                    Hint {
+                        path: remote.path,
+                        ..ci
+                    }
+                } else {
+                    remote
+                }
+            }
+            (Some(hint), _) | (None, Some(hint)) => hint,
+            (None, None) => return Ok(None),
+        };
+        let Some(kind) = named.or(hint.kind) else {
+            return Ok(None);
+        };
+        let (site, api, path) = match &settings.url {
+            Some(url) => {
+                let root =
+                    Url::parse(url).with_context(|| format!("forge.url is not a URL: {url}"))?;
+                let prefix = format!("{}/", root.path().trim_matches('/'));
+                let path = hint.path.strip_prefix(&prefix).unwrap_or(&hint.path);
+                (url.trim_end_matches('/').to_owned(), None, path.to_owned())
+            }
+            // Only GitLab nests groups. Elsewhere, more segments are the folder that the site is served from.
+            None => match hint.path.rmatch_indices('/').nth(1) {
+                Some((at, _)) if kind != Kind::Gitlab => (
+                    format!("{}/{}", hint.site, &hint.path[..at]),
+                    None,
+                    hint.path[at + 1..].to_owned(),
+                ),
+                _ => (hint.site, hint.api, hint.path),
+            },
+        };
+        // GITHUB_TOKEN is often exported for other tools, so it goes to GitHub and nowhere else.
+        let token = var("DEPUTY_FORGE_TOKEN")
+            .or_else(|| var("GITHUB_TOKEN").filter(|_| kind == Kind::Github));
+        let api = api.unwrap_or_else(|| api_root(kind, &site));
+        Ok(Some(Self {
+            kind,
+            site,
+            api,
+            path,
+            account: settings.account.clone(),
+            token,
+        }))
+    }
+
+    pub fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
+    pub(super) fn token(&self) -> Result<&str> {
+        self.token.as_deref().with_context(|| {
+            format!("there is no token for {}: set DEPUTY_FORGE_TOKEN to a token of the agent's account", self.site)
+        })
+    }
+
+    /// The `Authorization` header that lets git use the token.
+    pub fn git_authorization(&self) -> Option<String> {
+        let user = if self.kind == Kind::Gitlab {
+            "oauth2"
+        } else {
+            "x-access-token"
+        };
+        let pair = format!("{user}:{}", self.token.as_ref()?);
+        Some(format!(
+            "Basic {}",
+            base64::engine::general_purpose::STANDARD.encode(pair)
+        ))
+    }
+
+    /// The ref that holds a pull request's head, whichever repository it comes from.
+    pub fn pull_ref(&self, number: u64) -> String {
+        format!("{}/{number}/head", self.pull_refs())
+    }
+
+    /// The ref that holds the forge's trial merge of a pull request.
+    pub fn merge_ref(&self, number: u64) -> String {
+        format!("{}/{number}/merge", self.pull_refs())
+    }
+
+    fn pull_refs(&self) -> &'static str {
+        if self.kind == Kind::Gitlab {
+            "refs/merge-requests"
+        } else {
+            "refs/pull"
+        }
+    }
+
+    /// The short form that the forge turns into a link.
+    pub fn mention(&self, thread: Thread) -> String {
+        match thread {
+            Thread::Pull(number) if self.kind == Kind::Gitlab => format!("!{number}"),
+            Thread::Pull(number) | Thread::Issue(number) => format!("#{number}"),
+        }
+    }
+
+    /// Reads the URL of an issue or a pull request of this repository.
+    pub fn thread_at(&self, link: &str) -> Result<Thread> {
+        let home = format!("{}/{}/", self.site, self.path);
+        let rest = link
+            .split_at_checked(home.len())
+            .filter(|(start, _)| start.eq_ignore_ascii_case(&home));
+        let Some((_, rest)) = rest else {
+            bail!(
+                "{link} is not in this checkout's repository, {home}: run deputy in a clone of the repository that it belongs to"
+            );
+        };
+        let mut words = rest.trim_start_matches("-/").split(['/', '?', '#']);
+        let (noun, number) = (
+            words.next(),
+            words.next().and_then(|word| word.parse().ok()),
+        );
+        Ok(match (noun, number) {
+            (Some("issues" | "work_items"), Some(number)) => Thread::Issue(number),
+            (Some("pull" | "pulls" | "merge_requests"), Some(number)) => Thread::Pull(number),
+            _ => bail!("{link} is neither an issue nor a pull request"),
+        })
+    }
+
+    /// Checks that the token can travel in a header; a pasted one may hold anything.
+    pub(super) fn check_token(&self) -> Result<()> {
+        ensure!(
+            self.token()?.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the forge token holds a space or another character that no token has: copy it again"
+        );
+        Ok(())
+    }
+}
+
+fn ends_with_path(long: &str, short: &str) -> bool {
+    format!("/{long}")
+        .to_lowercase()
+        .ends_with(&format!("/{short}").to_lowercase())
+}
+
+fn api_root(kind: Kind, site: &str) -> String {
+    match kind {
+        Kind::Github if site == "https://github.com" || site.ends_with(".ghe.com") => {
+            site.replacen("://", "://api.", 1)
+        }
+        Kind::Github => format!("{site}/api/v3"),
+        Kind::Gitlab => format!("{site}/api/v4"),
+        Kind::Gitea => format!("{site}/api/v1"),
+    }
+}
+
+fn from_ci(var: Variables) -> Option<Hint> {
+    const ACTIONS: [&str; 3] = ["GITHUB_SERVER_URL", "GITHUB_API_URL", "GITHUB_REPOSITORY"];
+    // Gitea's and Forgejo's runners also set GITHUB_ACTIONS, so they come first.
+    let (kind, [site, api, path]) = if var("GITEA_ACTIONS").or(var("FORGEJO_ACTIONS")).is_some() {
+        (Kind::Gitea, ACTIONS)
+    } else if var("GITHUB_ACTIONS").is_some() {
+        (Kind::Github, ACTIONS)
+    } else {
+        var("GITLAB_CI")?;
+        (
+            Kind::Gitlab,
+            ["CI_SERVER_URL", "CI_API_V4_URL", "CI_PROJECT_PATH"],
+        )
+    };
+    let root = |name| var(name).map(|url| url.trim_end_matches('/').to_owned());
+    Some(Hint {
+        kind: Some(kind),
+        site: root(site)?,
+        api: root(api),
+        path: var(path)?,
+    })
+}
+
+fn from_remote(remote: &str) -> Option<Hint> {
+    let url = if remote.contains("://") {
+        Url::parse(remote).ok()?
+    } else {
+        let (host, path) = remote
+            .split_once(':')
+            .filter(|(host, _)| !host.contains('/'))?;
+        Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
+    };
+    let host = match url.host_str()? {
+        "ssh.github.com" | "www.github.com" => "github.com",
+        "altssh.gitlab.com" => "gitlab.com",
+        host => host,
+    };
+    let site = match (url.scheme(), url.port()) {
+        (scheme @ ("http" | "https"), Some(port)) => format!("{scheme}://{host}:{port}"),
+        ("http", None) => format!("http://{host}"),
+        _ => format!("https://{host}"),
+    };
+    let kind = match host {
+        "github.com" => Some(Kind::Github),
+        "codeberg.org" => Some(Kind::Gitea),
+        _ if host.ends_with(".ghe.com") => Some(Kind::Github),
+        _ if host.starts_with("gitlab.") => Some(Kind::Gitlab),
+        _ if host.starts_with("gitea.") || host.starts_with("forgejo.") => Some(Kind::Gitea),
+        _ => None,
+    };
+    let path = url.path().trim_matches('/');
+    let path = path.strip_suffix(".git").unwrap_or(path);
+    path.contains('/').then(|| Hint {
+        kind,
+        site,
+        api: None,
+        path: path.to_owned(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn detect(remote: &str, variables: &[(&str, &str)]) -> Option<Address> {
+        let var = |name: &str| {
+            variables
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| value.to_string())
+        };
+        Address::from_variables(&Settings::default(), Some(remote), &var).unwrap()
+    }
+
+    fn found(remote: &str, variables: &[(&str, &str)]) -> String {
+        detect(remote, variables).map_or("none".into(), |found| {
+            format!("{} {}", found.api, found.path)
+        })
+    }
+
+    #[test]
+    fn remotes_name_their_forge() {
+        for (remote, expected) in [
+            ("git@github.com:o/r.git", "https://api.github.com o/r"),
+            (
+                "ssh://git@ssh.github.com:443/o/r",
+                "https://api.github.com o/r",
+            ),
+            (
+                "https://user:secret@gitlab.com/a/b/c.git/",
+                "https://gitlab.com/api/v4 a/b/c",
+            ),
+            (
+                "http://gitea.example:3000/git/o/r.git",
+                "http://gitea.example:3000/git/api/v1 o/r",
+            ),
+            ("https://github.com.example/o/r", "none"),
+            ("/srv/git/a:b/r.git", "none"),
+        ] {
+            assert_eq!(found(remote, &[]), expected, "{remote}");
+        }
+        let named = [("DEPUTY_FORGE", "GitHub")];
+        assert_eq!(
+            found("git@git.example:o/r", &named),
+            "https://git.example/api/v3 o/r"
+        );
+    }
+
+    #[test]
+    fn ci_variables_count_only_for_their_own_repository() {
+        let ci = [
+            ("GITHUB_ACTIONS", "true"),
+            ("GITEA_ACTIONS", "true"),
+            ("GITHUB_SERVER_URL", "http://inside:3000/"),
+            ("GITHUB_REPOSITORY", "o/r"),
+        ];
+        assert_eq!(
+            found("https://git.example/o/r", &ci),
+            "http://inside:3000/api/v1 o/r"
+        );
+        assert_eq!(
+            found("http://inside:3000/o/other", &ci),
+            "http://inside:3000/api/v1 o/other"
+        );
+        assert_eq!(found("https://git.example/o/other", &ci), "none");
+    }
+
+    #[test]
+    fn a_github_token_goes_to_github_only() {
+        let token = [("GITHUB_TOKEN", "t")];
+        assert!(detect("git@github.com:o/r", &token).unwrap().has_token());
+        assert!(!detect("git@gitlab.com:o/r", &token).unwrap().has_token());
+    }
+
+    #[test]
+    fn links_are_read_only_within_the_repository() {
+        let address = detect("git@gitlab.com:a/b", &[]).unwrap();
+        let read = |link| address.thread_at(link).ok();
+        assert_eq!(
+            read("https://gitlab.com/A/b/-/issues/7#note_1"),
+            Some(Thread::Issue(7))
+        );
+        assert_eq!(
+            read("https://gitlab.com/a/b/-/merge_requests/8/diffs"),
+            Some(Thread::Pull(8))
+        );
+        assert_eq!(read("https://gitlab.com/a/bc/-/issues/7"), None);
+    }
+}
