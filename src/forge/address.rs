@@ -7,6 +7,7 @@ use base64::Engine;
 use url::Url;
 
 use super::{Kind, Thread};
+use crate::git::Repo;
 use crate::policy::settings::forge::Forge as Settings;
 
 /// Where a repository lives on a forge. It has no `Debug`, since it holds the token.
@@ -41,8 +42,33 @@ pub(super) fn variable(name: &str) -> Option<String> {
 
 impl Address {
     /// `None` if nothing points to a forge. Asks no server.
-    pub fn detect(settings: &Settings, remote_url: Option<&str>) -> Result<Option<Self>> {
-        Self::from_variables(settings, remote_url, &variable)
+    pub fn detect(repo: &Repo, settings: &Settings) -> Result<Option<Self>> {
+        Self::from_variables(settings, repo.remote_url("origin")?.as_deref(), &variable)
+    }
+
+    /// The same repository, with git sending the token to the forge and nowhere else. So a CI
+    /// checkout need not leave credentials on disk.
+    pub fn authorize(repo: Repo, settings: &Settings) -> Result<Repo> {
+        if variable("DEPUTY_FORGE_TOKEN")
+            .or(variable("GITHUB_TOKEN"))
+            .is_none()
+        {
+            return Ok(repo);
+        }
+        let Some(address) = Self::detect(&repo, settings)?.filter(Self::has_token) else {
+            return Ok(repo);
+        };
+        let user = if address.kind == Kind::Gitlab {
+            "oauth2"
+        } else {
+            "x-access-token"
+        };
+        let pair = base64::engine::general_purpose::STANDARD
+            .encode(format!("{user}:{}", address.token()?));
+        Ok(repo.with_http_header(
+            &format!("{}/", address.site),
+            &format!("Authorization: Basic {pair}"),
+        ))
     }
 
     fn from_variables(
@@ -109,23 +135,14 @@ impl Address {
     }
 
     pub(super) fn token(&self) -> Result<&str> {
-        self.token.as_deref().with_context(|| {
+        let token = self.token.as_deref().with_context(|| {
             format!("there is no token for {}: set DEPUTY_FORGE_TOKEN to a token of the agent's account", self.site)
-        })
-    }
-
-    /// The `Authorization` header that lets git use the token.
-    pub fn git_authorization(&self) -> Option<String> {
-        let user = if self.kind == Kind::Gitlab {
-            "oauth2"
-        } else {
-            "x-access-token"
-        };
-        let pair = format!("{user}:{}", self.token.as_ref()?);
-        Some(format!(
-            "Basic {}",
-            base64::engine::general_purpose::STANDARD.encode(pair)
-        ))
+        })?;
+        ensure!(
+            token.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the forge's token holds a space or another character that no token has: copy it again"
+        );
+        Ok(token)
     }
 
     /// The ref that holds a pull request's head, whichever repository it comes from.
@@ -175,15 +192,6 @@ impl Address {
             (Some("pull" | "pulls" | "merge_requests"), Some(number)) => Thread::Pull(number),
             _ => bail!("{link} is neither an issue nor a pull request"),
         })
-    }
-
-    /// Checks that the token can travel in a header; a pasted one may hold anything.
-    pub(super) fn check_token(&self) -> Result<()> {
-        ensure!(
-            self.token()?.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the forge token holds a space or another character that no token has: copy it again"
-        );
-        Ok(())
     }
 }
 

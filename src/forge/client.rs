@@ -69,7 +69,6 @@ pub struct Client {
 
 impl Client {
     pub fn new(address: &Address) -> Result<Self> {
-        address.check_token()?;
         let Address {
             kind, api, path, ..
         } = address;

@@ -22,7 +22,10 @@ impl Repo {
     pub fn with_http_header(&self, url: &str, header: &str) -> Self {
         let key = format!("http.{url}.extraHeader");
         // The empty value drops a header that a CI checkout left in the configuration.
-        self.with_setting(&key, "").with_setting(&key, header)
+        self.with_setting(&key, "")
+            .with_setting(&key, header)
+            // After a redirect, git would go on sending the header to the new host.
+            .with_setting(&format!("http.{url}.followRedirects"), "false")
     }
 
     /// May hold a password: never show it.

@@ -7,6 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use super::Base;
+use crate::forge::Address;
 use crate::git::Repo;
 use crate::policy::Config;
 
@@ -25,7 +26,10 @@ impl Project {
     }
 
     pub fn of(repo: Repo, base: Option<&str>) -> Result<Self> {
+        // Reading the policy may take a fetch, and the policy may say more about the forge.
+        let repo = Address::authorize(repo, &Default::default())?;
         let (base, config) = Base::with_policy(&repo, base)?;
+        let repo = Address::authorize(repo, &config.forge)?;
         let config = config.overridden_by(|name| env::var(name).ok())?;
         Ok(Self { repo, config, base })
     }
