@@ -1,0 +1,251 @@
+//! Replaces variables and constants by the expressions that they were given.
+//!
+//! A renamed or extracted variable then changes nothing, and a new value behind an old name shows.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use crate::syntax::{Node, Tokens};
+
+/// Past these, a name stands for itself. They bound the growth of `b = a + a; c = b + b; …`.
+const DEEPEST: usize = 8;
+const LONGEST: usize = 2000;
+
+struct Binding<'a> {
+    /// Absent for parameters, loop variables, imports and functions.
+    value: Option<Node<'a>>,
+    /// Which part of the value, if it is taken apart.
+    part: Option<usize>,
+    statement: Node<'a>,
+    /// The function, class or file that can see the name.
+    scope: Node<'a>,
+}
+
+pub(super) struct Bindings<'a> {
+    /// By the scope's node and the name, in source order.
+    known: HashMap<(usize, String), Vec<Binding<'a>>>,
+    resolved: RefCell<HashMap<usize, Tokens>>,
+}
+
+fn is_scope(node: &Node) -> bool {
+    node.is_function() || is_class(node) || node.kind() == "mod_item" || node.parent().is_none()
+}
+
+fn is_class(node: &Node) -> bool {
+    matches!(node.kind(), "class_definition" | "class_declaration")
+}
+
+impl<'a> Bindings<'a> {
+    pub(super) fn read(nodes: impl Iterator<Item = Node<'a>>) -> Self {
+        let mut known: HashMap<_, Vec<Binding>> = HashMap::new();
+        for node in nodes {
+            let Some((target, value)) = assignment(node) else {
+                continue;
+            };
+            let Some(scope) = node.ancestors().find(is_scope) else {
+                continue;
+            };
+            let value =
+                value.filter(|value| !value.is_function() && !value.text().starts_with("require("));
+            let is_member = target
+                .field("object")
+                .is_some_and(|object| matches!(object.text().as_ref(), "self" | "this" | "cls"));
+            let names: Vec<Node> = match target.kind() {
+                _ if is_member => target.children().skip(1).collect(),
+                "attribute"
+                | "member_expression"
+                | "subscript"
+                | "subscript_expression"
+                | "field_expression"
+                | "field_access" => continue,
+                _ => target
+                    .descendants()
+                    .filter(|name| is_variable(*name, target))
+                    .collect(),
+            };
+            let values: Vec<Node> = value
+                .iter()
+                .filter(|list| list.kind() == "expression_list")
+                .flat_map(|list| list.children())
+                .collect();
+            for (position, name) in names.iter().enumerate() {
+                let (value, part) = match values.get(position) {
+                    Some(own) if values.len() == names.len() => (Some(*own), None),
+                    _ => (value, Some(position).filter(|_| names.len() > 1)),
+                };
+                let is_setup = scope
+                    .field("name")
+                    .is_some_and(|name| name.text().to_lowercase().starts_with("setup"));
+                let scope = scope
+                    .ancestors()
+                    .find(is_class)
+                    .filter(|_| is_member && is_setup)
+                    .unwrap_or(scope);
+                let prefix = if is_member || scope.kind() == "class_definition" {
+                    "self."
+                } else {
+                    ""
+                };
+                let binding = Binding {
+                    value,
+                    part,
+                    statement: node,
+                    scope,
+                };
+                known
+                    .entry((scope.index, format!("{prefix}{}", name.text())))
+                    .or_default()
+                    .push(binding);
+            }
+        }
+        Self {
+            known,
+            resolved: RefCell::default(),
+        }
+    }
+
+    fn find(&self, name: &str, place: Node) -> Option<&Binding<'a>> {
+        let mut is_innermost = true;
+        for scope in place.ancestors().filter(is_scope) {
+            if let Some(bindings) = self.known.get(&(scope.index, name.to_owned())) {
+                // The code of an outer scope has run to its end by the time that a test does.
+                let runs_first = !is_innermost && !bindings[0].scope.is_function();
+                let earlier = bindings.partition_point(|binding| {
+                    binding.statement.bytes().end <= place.bytes().start
+                });
+                let found = if runs_first {
+                    bindings.last()
+                } else {
+                    bindings[..earlier].last()
+                };
+                if found.is_some() {
+                    return found;
+                }
+            }
+            is_innermost = false;
+        }
+        None
+    }
+
+    /// The expression that `name` was last given, as seen from `place`.
+    pub(super) fn value(&self, name: &str, place: Node) -> Option<Node<'a>> {
+        self.find(name, place)
+            .or_else(|| self.find(&format!("self.{name}"), place))?
+            .value
+    }
+
+    pub(super) fn resolve(&self, tokens: &Tokens, place: Node) -> Tokens {
+        self.expand(tokens, place, 0)
+    }
+
+    fn expand(&self, tokens: &Tokens, place: Node, depth: usize) -> Tokens {
+        let token = |position: usize| tokens.get(position).map_or("", String::as_str);
+        let mut expanded: Vec<String> = Vec::new();
+        let mut at = 0;
+        while at < tokens.len() {
+            let is_member = matches!(token(at), "self" | "this" | "cls") && token(at + 1) == ".";
+            let (name, width) = if is_member {
+                (format!("self.{}", token(at + 2)), 3)
+            } else {
+                (token(at).to_owned(), 1)
+            };
+            let (before, after) = (token(at.wrapping_sub(1)), token(at + width));
+            let is_label =
+                matches!(after, "=" | "!" | "::") || after == ":" && matches!(before, "{" | ",");
+            let is_variable = Tokens::is_name(&name)
+                && !matches!(before, "." | "::")
+                && !is_label
+                && depth < DEEPEST;
+            let value = is_variable
+                .then(|| self.find(&name, place))
+                .flatten()
+                .and_then(|binding| self.value_of(binding, depth));
+            match value.filter(|value| expanded.len() + value.len() < LONGEST) {
+                Some(value) => {
+                    expanded.extend(value.0);
+                    at += width;
+                }
+                None => {
+                    expanded.push(token(at).to_owned());
+                    at += 1;
+                }
+            }
+        }
+        Tokens(expanded)
+    }
+
+    fn value_of(&self, binding: &Binding, depth: usize) -> Option<Tokens> {
+        let node = binding.value?;
+        let cached = self.resolved.borrow().get(&node.index).cloned();
+        let mut value = cached.unwrap_or_else(|| {
+            let value = self.expand(&node.tokens(), binding.statement, depth + 1);
+            self.resolved.borrow_mut().insert(node.index, value.clone());
+            value
+        });
+        // An empty collection is there to be filled, and a counter to be raised.
+        if matches!(value.concat().as_str(), "[]" | "{}" | "vec![]")
+            || binding.statement.kind().contains("augmented")
+        {
+            return None;
+        }
+        if node.kind().contains("operator")
+            || matches!(
+                node.kind(),
+                "binary_expression" | "conditional_expression" | "ternary_expression"
+            )
+        {
+            value.0.insert(0, "(".to_owned());
+            value.0.push(")".to_owned());
+        }
+        value.0.extend(
+            binding
+                .part
+                .into_iter()
+                .flat_map(|part| [".".to_owned(), format!("_{part}")]),
+        );
+        Some(value)
+    }
+}
+
+/// Whether a node within `target` is a name that gets a value, as opposed to a type or a default.
+fn is_variable(name: Node, target: Node) -> bool {
+    let is_aside = |part: Node| matches!(part.role(), "type" | "value" | "object" | "operand");
+    matches!(
+        name.kind(),
+        "identifier" | "shorthand_property_identifier_pattern"
+    ) && ![name]
+        .into_iter()
+        .chain(name.ancestors())
+        .take_while(|part| *part != target)
+        .any(is_aside)
+}
+
+/// What a node gives a value to, and that value if it is a plain expression.
+fn assignment(node: Node) -> Option<(Node, Option<Node>)> {
+    Some(match node.kind() {
+        "assignment_statement" if !matches!(node.field("operator")?.kind(), "=") => {
+            (node.field("left")?, None)
+        }
+        "assignment"
+        | "assignment_expression"
+        | "assignment_statement"
+        | "short_var_declaration" => (node.field("left")?, node.field("right")),
+        "augmented_assignment" | "augmented_assignment_expression" | "compound_assignment_expr" => {
+            (node.field("left")?, None)
+        }
+        "update_expression" | "inc_statement" => (node.children().next()?, None),
+        "let_declaration" => (node.field("pattern")?, node.field("value")),
+        "variable_declarator" | "const_item" | "static_item" | "const_spec" | "var_spec" => {
+            (node.field("name")?, node.field("value"))
+        }
+        "parameters" | "formal_parameters" | "parameter_list" | "closure_parameters"
+        | "lambda_parameters" | "as_pattern_target" => (node, None),
+        "identifier" if node.role() == "parameter" => (node, None),
+        _ if matches!(node.role(), "left" | "pattern" | "name")
+            && super::tables::is_loop(node.parent()?) =>
+        {
+            (node, None)
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,214 @@
+//! The outline of a file: its functions, methods, types and constants.
+
+use std::ops::{Range, RangeInclusive};
+
+use itertools::Itertools;
+
+use super::{Language, Node, Source};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SymbolKind {
+    Function,
+    Method,
+    /// A class, struct, enum, trait, interface or type alias.
+    Class,
+    /// A constant or variable outside any function.
+    Constant,
+}
+
+/// A definition outside any function body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub name: String,
+    /// The name behind those of its types and inline modules: `Cart.total`, or `Cart::total` in Rust.
+    pub qualified: String,
+    pub kind: SymbolKind,
+    /// The whole definition, from its first decorator, attribute or `export`.
+    pub bytes: Range<usize>,
+    pub lines: RangeInclusive<u32>,
+    /// The definition up to its body, on one line.
+    pub signature: String,
+    index: usize,
+}
+
+impl Source {
+    /// The file's symbols in source order. A class comes before its members.
+    pub fn symbols(&self) -> Vec<Symbol> {
+        let mut symbols = Vec::new();
+        let mut nodes = self.root().descendants().peekable();
+        while let Some(node) = nodes.next() {
+            symbols.extend(symbol(node));
+            if node.is_function() {
+                while nodes.next_if(|inner| node.contains(*inner)).is_some() {}
+            }
+        }
+        symbols
+    }
+
+    /// The node that defines a symbol of this file. For `const f = () => {}` that is the function.
+    pub fn definition(&self, symbol: &Symbol) -> Node<'_> {
+        self.node(symbol.index)
+    }
+}
+
+fn is_type(node: Node) -> bool {
+    matches!(
+        node.kind(),
+        "class_definition"
+            | "class_declaration"
+            | "abstract_class_declaration"
+            | "interface_declaration"
+            | "enum_declaration"
+            | "record_declaration"
+            | "type_alias_declaration"
+            | "struct_item"
+            | "enum_item"
+            | "union_item"
+            | "trait_item"
+            | "type_item"
+            | "type_spec"
+            | "type_alias"
+    )
+}
+
+fn symbol(node: Node) -> Option<Symbol> {
+    let is_declaration = matches!(
+        node.kind(),
+        "function_signature_item"
+            | "function_signature"
+            | "method_signature"
+            | "abstract_method_signature"
+            | "method_elem"
+            | "macro_definition"
+    );
+    let (name, definition) = match node.kind() {
+        "function_expression" | "generator_function" => return None,
+        _ if node.is_function() || is_declaration || is_type(node) => (node.field("name")?, node),
+        "const_item" | "static_item" | "const_spec" | "var_spec" => (node.field("name")?, node),
+        "assignment" => (
+            node.field("left")
+                .filter(|left| left.kind() == "identifier")?,
+            node,
+        ),
+        "variable_declarator" | "public_field_definition" | "field_definition" => {
+            let name = node
+                .field("name")
+                .or(node.field("property"))
+                .filter(|name| name.kind().ends_with("identifier"))?;
+            (
+                name,
+                node.field("value")
+                    .filter(|value| value.is_function())
+                    .unwrap_or(node),
+            )
+        }
+        // `exports.parse = function () {}` and `{ parse: () => {} }`
+        "assignment_expression" => (
+            node.field("left")?,
+            node.field("right").filter(|value| value.is_function())?,
+        ),
+        "pair" if node.language().is_script() => (
+            node.field("key")?,
+            node.field("value").filter(|value| value.is_function())?,
+        ),
+        _ => return None,
+    };
+    let name = name.name_path().pop().or_else(|| name.string())?;
+    let owners = node.owners();
+    let is_member = node.field("receiver").is_some()
+        || node
+            .ancestors()
+            .any(|above| is_type(above) || matches!(above.kind(), "impl_item" | "class"));
+    let kind = match (definition.is_function() || is_declaration, is_member) {
+        (true, true) => SymbolKind::Method,
+        (true, false) => SymbolKind::Function,
+        _ if is_type(node) => SymbolKind::Class,
+        _ => SymbolKind::Constant,
+    };
+    let statement = statement_of(node);
+    let (bytes, lines) = statement.extent();
+    let body = ["body", "value", "right"]
+        .iter()
+        .find_map(|name| definition.field(name));
+    let start = statement.bytes().start;
+    let header = node
+        .source()
+        .slice(start..body.unwrap_or(statement).bytes().start.max(start));
+    let header = if body.is_some() {
+        header
+    } else {
+        statement.text().lines().next()?.to_owned().into()
+    };
+    let signature = header
+        .split_whitespace()
+        .join(" ")
+        .trim_end_matches([':', '=', ';', '{', ' '])
+        .to_owned();
+    let qualified = owners
+        .iter()
+        .chain([&name])
+        .join(node.language().separator());
+    Some(Symbol {
+        name,
+        qualified,
+        kind,
+        bytes,
+        lines,
+        signature,
+        index: definition.index,
+    })
+}
+
+/// The statement that holds nothing but this definition, with its `const` or `export`.
+fn statement_of(mut node: Node) -> Node {
+    while let Some(parent) = node.parent()
+        && matches!(
+            parent.kind(),
+            "export_statement"
+                | "expression_statement"
+                | "lexical_declaration"
+                | "variable_declaration"
+                | "const_declaration"
+                | "var_declaration"
+                | "type_declaration"
+                | "field_declaration"
+                | "constant_declaration"
+        )
+        && parent
+            .children()
+            .filter(|child| child.kind() == node.kind())
+            .nth(1)
+            .is_none()
+    {
+        node = parent;
+    }
+    node
+}
+
+impl Node<'_> {
+    /// The names of the types and inline modules that a definition belongs to, outermost first.
+    pub(super) fn owners(self) -> Vec<String> {
+        let type_name = |node: Node| {
+            let name = node
+                .descendants()
+                .find(|part| part.kind() == "type_identifier")
+                .unwrap_or(node);
+            name.text().into_owned()
+        };
+        if self.language() == Language::Go
+            && let Some(receiver) = self.field("receiver")
+        {
+            return vec![type_name(receiver)];
+        }
+        let owner = |above: Node| match above.kind() {
+            "impl_item" => above.field("type").map(type_name),
+            kind if is_type(above) || matches!(kind, "mod_item" | "internal_module" | "class") => {
+                above.field("name").map(|name| name.text().into_owned())
+            }
+            _ => None,
+        };
+        let mut owners: Vec<String> = self.ancestors().filter_map(owner).collect();
+        owners.reverse();
+        owners
+    }
+}

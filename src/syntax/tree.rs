@@ -1,0 +1,300 @@
+//! A parsed file, and the nodes of its syntax tree.
+//!
+//! The tree is copied into one vector in source order. A node's descendants are then a slice and
+//! its parent is an index, so no walk recurses and deeply nested input cannot exhaust the stack.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::iter::successors;
+use std::ops::{Range, RangeInclusive};
+
+use super::Language;
+
+/// One file in a language that deputy can read.
+pub struct Source {
+    path: String,
+    language: Language,
+    bytes: Vec<u8>,
+    /// The names of node kinds and fields, which entries refer to by position.
+    names: Vec<String>,
+    entries: Vec<Entry>,
+    has_errors: bool,
+}
+
+struct Entry {
+    kind: usize,
+    field: usize,
+    named: bool,
+    parent: Option<usize>,
+    previous: Option<usize>,
+    /// The position after the last descendant.
+    end: usize,
+    bytes: Range<usize>,
+    lines: RangeInclusive<u32>,
+}
+
+impl Source {
+    /// Parses a file, or returns `None` for an unknown language. Syntax errors are tolerated.
+    pub fn parse(path: &str, bytes: &[u8]) -> Option<Self> {
+        let language = Language::of(path)?;
+        let mut parser = tree_sitter::Parser::new();
+        parser.set_language(&language.grammar(path)).ok()?;
+        let tree = parser.parse(bytes, None)?;
+        let (names, entries) = flatten(&tree);
+        let has_errors = tree.root_node().has_error();
+        Some(Self {
+            path: path.to_owned(),
+            language,
+            bytes: bytes.to_vec(),
+            names,
+            entries,
+            has_errors,
+        })
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
+    /// Whether some part of the file did not fit the grammar.
+    pub fn has_errors(&self) -> bool {
+        self.has_errors
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.node(0)
+    }
+
+    pub(super) fn node(&self, index: usize) -> Node<'_> {
+        Node {
+            source: self,
+            index,
+        }
+    }
+
+    pub(super) fn slice(&self, range: Range<usize>) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.bytes[range])
+    }
+}
+
+fn flatten(tree: &tree_sitter::Tree) -> (Vec<String>, Vec<Entry>) {
+    let mut names = Vec::new();
+    let mut known = HashMap::new();
+    let mut intern = |name| {
+        *known.entry(name).or_insert_with(|| {
+            names.push(str::to_owned(name));
+            names.len() - 1
+        })
+    };
+    let mut entries: Vec<Entry> = Vec::new();
+    let mut cursor = tree.walk();
+    let (mut parent, mut previous) = (None, None);
+    loop {
+        let node = cursor.node();
+        let (start, end) = (node.start_position(), node.end_position());
+        // A node that ends with its line break does not reach into the next line.
+        let last_row = end.row - usize::from(end.column == 0 && end.row > start.row);
+        let mut index = entries.len();
+        entries.push(Entry {
+            kind: intern(node.kind()),
+            field: intern(cursor.field_name().unwrap_or_default()),
+            named: node.is_named(),
+            parent,
+            previous,
+            end: index + 1,
+            bytes: node.byte_range(),
+            lines: start.row as u32 + 1..=last_row as u32 + 1,
+        });
+        if cursor.goto_first_child() {
+            (parent, previous) = (Some(index), None);
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            let Some(above) = parent else {
+                return (names, entries);
+            };
+            cursor.goto_parent();
+            entries[above].end = entries.len();
+            (index, parent) = (above, entries[above].parent);
+        }
+        previous = Some(index);
+    }
+}
+
+/// A place in a syntax tree. Kinds and fields are those of the language's tree-sitter grammar.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    source: &'a Source,
+    pub(super) index: usize,
+}
+
+impl PartialEq for Node<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.index == other.index
+    }
+}
+
+impl<'a> Node<'a> {
+    fn entry(self) -> &'a Entry {
+        &self.source.entries[self.index]
+    }
+
+    pub fn source(self) -> &'a Source {
+        self.source
+    }
+
+    pub fn language(self) -> Language {
+        self.source.language
+    }
+
+    pub fn kind(self) -> &'a str {
+        &self.source.names[self.entry().kind]
+    }
+
+    /// The name of the field that this node fills in its parent, or nothing.
+    pub fn role(self) -> &'a str {
+        &self.source.names[self.entry().field]
+    }
+
+    pub fn bytes(self) -> Range<usize> {
+        self.entry().bytes.clone()
+    }
+
+    pub fn lines(self) -> RangeInclusive<u32> {
+        self.entry().lines.clone()
+    }
+
+    pub fn line(self) -> u32 {
+        *self.entry().lines.start()
+    }
+
+    pub fn text(self) -> Cow<'a, str> {
+        self.source.slice(self.bytes())
+    }
+
+    pub fn is_comment(self) -> bool {
+        matches!(self.kind(), "comment" | "line_comment" | "block_comment")
+    }
+
+    /// Whether this node is a function of any form, with or without a name.
+    pub fn is_function(self) -> bool {
+        self.entry().named
+            && matches!(
+                self.kind(),
+                "function_definition"
+                    | "lambda"
+                    | "function_item"
+                    | "closure_expression"
+                    | "function_declaration"
+                    | "generator_function_declaration"
+                    | "generator_function"
+                    | "function_expression"
+                    | "arrow_function"
+                    | "method_definition"
+                    | "method_declaration"
+                    | "func_literal"
+                    | "constructor_declaration"
+                    | "lambda_expression"
+            )
+    }
+
+    pub fn parent(self) -> Option<Self> {
+        self.entry().parent.map(|index| self.source.node(index))
+    }
+
+    /// The enclosing nodes, innermost first.
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
+        successors(self.parent(), |node| node.parent())
+    }
+
+    /// The siblings before this node, nearest first, punctuation and comments included.
+    pub fn preceding(self) -> impl Iterator<Item = Self> {
+        let before = |node: &Self| node.entry().previous.map(|index| node.source.node(index));
+        successors(before(&self), before)
+    }
+
+    /// The siblings after this node, punctuation and comments included.
+    pub fn following(self) -> impl Iterator<Item = Self> {
+        let end = self.parent().map_or(0, Self::end);
+        self.source.siblings(self.end(), end)
+    }
+
+    /// Every child, punctuation and comments included.
+    pub fn parts(self) -> impl Iterator<Item = Self> {
+        self.source.siblings(self.index + 1, self.end())
+    }
+
+    /// The children that carry meaning: no punctuation, keywords or comments.
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        self.parts()
+            .filter(|node| node.entry().named && !node.is_comment())
+    }
+
+    pub fn field(self, name: &str) -> Option<Self> {
+        self.parts().find(|node| node.role() == name)
+    }
+
+    /// This node and the named nodes below it, in source order.
+    pub fn descendants(self) -> impl Iterator<Item = Self> {
+        (self.index..self.end())
+            .map(|index| self.source.node(index))
+            .filter(|node| node.entry().named)
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        (self.index..self.end()).contains(&other.index)
+    }
+
+    pub(super) fn end(self) -> usize {
+        self.entry().end
+    }
+
+    /// The decorators, attributes or annotations of a definition, in source order.
+    pub fn decorations(self) -> Vec<Self> {
+        let is_decoration = |node: &Self| {
+            matches!(
+                node.kind(),
+                "decorator" | "attribute_item" | "annotation" | "marker_annotation"
+            )
+        };
+        let mut found: Vec<Self> = self
+            .preceding()
+            .filter(|node| !node.is_comment())
+            .take_while(is_decoration)
+            .collect();
+        found.reverse();
+        let holder = self.children().find(|node| node.kind() == "modifiers");
+        let own = holder.or(Some(self).filter(|_| self.language().is_script()));
+        found.extend(
+            own.into_iter()
+                .flat_map(Self::children)
+                .filter(is_decoration),
+        );
+        found
+    }
+
+    /// The bytes and lines of a definition together with its decorations.
+    pub fn extent(self) -> (Range<usize>, RangeInclusive<u32>) {
+        let first = self
+            .decorations()
+            .first()
+            .copied()
+            .filter(|node| node.index < self.index)
+            .unwrap_or(self);
+        (
+            first.bytes().start..self.bytes().end,
+            first.line()..=*self.lines().end(),
+        )
+    }
+}
+
+impl Source {
+    fn siblings(&self, first: usize, end: usize) -> impl Iterator<Item = Node<'_>> {
+        let within = move |index| (index < end).then(|| self.node(index));
+        successors(within(first), move |node| within(node.end()))
+    }
+}
