@@ -1,1 +1,5 @@
 //! The trial layer.
+
+pub mod runner;
+
+pub use runner::{TestId, TestResult, TestStatus};

@@ -1,0 +1,52 @@
+"""What the pytest and unittest hooks share: the filter that they read, the report they write."""
+
+import json
+import os
+import re
+from json import dumps  # Bound now, because tests replace such functions with mocks.
+from os import write
+
+FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+# Set while tests run. A run that a test starts is part of that test, and is left alone.
+IN_TEST = "DEPUTY_IN_TEST"
+
+
+class Report:
+    """Unbuffered, so that a crash or a time limit loses nothing."""
+
+    def __init__(self, runner):
+        path = os.path.join(FOLDER, "reports", f"{os.getpid()}.{runner}")
+        self.descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+
+    def add(self, test, status=None, message=""):
+        """With no status, records that the test has started."""
+        message = message.encode(errors="replace").decode()
+        line = dumps(dict(test, status=status, message=message)) + "\n"
+        write(self.descriptor, line.encode())
+
+
+class Filter:
+    def __init__(self, selectors):
+        self.selectors = selectors
+
+    @classmethod
+    def load(cls, runner):
+        path = os.path.join(FOLDER, "only", runner)
+        if not os.path.exists(path):
+            return None
+        open(os.path.join(FOLDER, "narrowed"), "w").close()
+        with open(path, encoding="utf-8") as file:
+            return cls(json.load(file))
+
+    def keeps(self, path, test_id=None):
+        """Whether the test is wanted, or with no id, whether any test of the file may be."""
+        return any(
+            (wanted["file"] is None or end_alike(path, wanted["file"]))
+            and (test_id is None or re.search(wanted["pattern"], test_id))
+            for wanted in self.selectors
+        )
+
+
+def end_alike(one, other):
+    one, other = (("/" + path).replace("/__init__.py", ".py") for path in (one, other))
+    return one.endswith(other) or other.endswith(one)

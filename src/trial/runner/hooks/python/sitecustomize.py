@@ -1,0 +1,44 @@
+"""Runs at the start of each Python process, and hooks unittest if that is ever imported."""
+
+import os
+import sys
+from importlib.machinery import PathFinder
+
+
+class UnittestFinder:
+    """Waits for the import, so that processes which run no tests pay nothing."""
+
+    def find_spec(self, name, path=None, target=None):
+        spec = PathFinder.find_spec(name, path) if name == "unittest" else None
+        if spec is not None:
+            load = spec.loader.exec_module
+
+            def load_and_hook(module):
+                load(module)
+                sys.path.append(HERE)  # The program may have rewritten the path since.
+                try:
+                    import deputy_unittest
+                finally:
+                    sys.path.pop()
+                deputy_unittest.install()
+
+            spec.loader.exec_module = load_and_hook
+        return spec
+
+
+def run_shadowed_module():
+    """Python loads only the first sitecustomize on the path; the project may need its own."""
+    others = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
+    spec = PathFinder.find_spec("sitecustomize", others)
+    if spec is not None and spec.loader is not None and not hasattr(sys, "deputy_chained"):
+        from importlib.util import module_from_spec
+
+        sys.deputy_chained = True
+        module = sys.modules["sitecustomize"] = module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+if "DEPUTY_IN_TEST" not in os.environ:
+    sys.meta_path.insert(0, UnittestFinder())
+run_shadowed_module()
