@@ -1,8 +1,11 @@
 //! The command line: a file per command, for arguments, printing and exit status.
 
+mod autonomy;
+mod budget;
 mod check;
 mod distill;
 mod input;
+mod ledger;
 mod output;
 mod progress;
 
@@ -31,6 +34,12 @@ enum Command {
     Check(check::Args),
     /// Print the lines of a log that explain its failure
     Distill(distill::Args),
+    /// List, verify or mend the record of every action
+    Ledger(ledger::Args),
+    /// Show what is left of the budget, and when it resets
+    Budget(budget::Args),
+    /// Show the agent's autonomy level, why, and what the next one needs
+    Autonomy(autonomy::Args),
 }
 
 /// How a command ended.
@@ -57,6 +66,9 @@ pub fn main() -> ExitCode {
     progress::install();
     let status = interrupt::install().and_then(|()| match cli.command {
         Command::Check(args) => check::run(args, &out),
+        Command::Ledger(args) => ledger::run(args, &out),
+        Command::Budget(args) => budget::run(args, &out),
+        Command::Autonomy(args) => autonomy::run(args, &out),
         Command::Distill(args) => distill::run(args, &out),
     });
     progress::clear();

@@ -4,6 +4,7 @@
 mod command;
 mod commit;
 mod diff;
+mod journal;
 mod oid;
 mod refs;
 mod remote;
@@ -15,6 +16,7 @@ use anyhow::{Context, Result};
 
 pub use commit::{Commit, Merge};
 pub use diff::{FileDiff, Hunk};
+pub use journal::Import;
 pub use oid::Oid;
 pub use remote::Push;
 pub use tree::{Mode, TreeEdit, TreeEntry};

@@ -9,6 +9,8 @@ use anyhow::{Context, Result, ensure};
 use super::Base;
 use crate::forge::Address;
 use crate::git::Repo;
+use crate::ledger::Ledger;
+use crate::logs::Redactor;
 use crate::policy::Config;
 
 const REPORTS: &str = ".deputy";
@@ -17,6 +19,7 @@ pub struct Project {
     pub repo: Repo,
     pub config: Config,
     pub base: Base,
+    pub redactor: Redactor,
 }
 
 impl Project {
@@ -31,7 +34,17 @@ impl Project {
         let (base, config) = Base::with_policy(&repo, base)?;
         let repo = Address::authorize(repo, &config.forge)?;
         let config = config.overridden_by(|name| env::var(name).ok())?;
-        Ok(Self { repo, config, base })
+        let redactor = Redactor::from_env(&config);
+        Ok(Self {
+            repo,
+            config,
+            base,
+            redactor,
+        })
+    }
+
+    pub fn ledger(&self) -> Result<Ledger> {
+        Ledger::open(&self.repo, &self.config, &self.redactor)
     }
 
     /// Replaces a file in `.deputy/` whole, and returns its path.

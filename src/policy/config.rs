@@ -74,9 +74,10 @@ impl Config {
         self.identity = variable("DEPUTY_IDENTITY").or(self.identity);
         self.model = variable("DEPUTY_MODEL").or(self.model);
         if let Some(tokens) = variable("DEPUTY_TOKEN_BUDGET") {
-            self.budget.tokens = tokens.replace('_', "").parse().with_context(|| {
+            let tokens = tokens.replace('_', "").parse().with_context(|| {
                 format!("DEPUTY_TOKEN_BUDGET is {tokens:?}: give a whole number, such as 200000")
             })?;
+            self.budget.override_tokens(tokens);
         }
         Ok(self)
     }

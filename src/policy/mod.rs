@@ -1,5 +1,6 @@
 //! The rules: settings, tickets, scopes and identities. Nothing here does I/O.
 
+pub mod autonomy;
 mod command;
 mod config;
 mod identity;

@@ -1,0 +1,216 @@
+//! What the ledger records: events, their actions, and the entries that callers hand in.
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::spending::{Amount, Usage, day_of};
+use crate::git::Oid;
+use crate::policy::Identity;
+use crate::policy::autonomy::Level;
+
+/// What happened. The name is stored as `action`, with the fields beside it.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Action {
+    /// `command` passed on the event's commit.
+    GreenRun { command: String },
+    /// A red build was classified. `tests` are the failing ones.
+    Verdict {
+        class: String,
+        basis: String,
+        tests: Vec<String>,
+        culprit: Option<Oid>,
+    },
+    /// A proven fix was put on the event's branch.
+    AutofixBranch { kind: String },
+    /// A change was needed, or attempted, outside the scope.
+    ScopeRefusal { paths: Vec<String> },
+    /// A model call did not fit the budget.
+    BudgetExhausted,
+    /// Any other refusal.
+    Refusal,
+    /// Work on a ticket began.
+    WorkStarted,
+    /// The event's commit was offered for review. `map` lists the tests of each criterion.
+    Proposed {
+        outcome: String,
+        base: Oid,
+        ticket_text: String,
+        map: Vec<Vec<String>>,
+        description: String,
+    },
+    /// No change could be proven.
+    GaveUp,
+    /// A description made a claim that its diff does not bear out.
+    ClaimMismatch,
+    /// A human decided on the event's commit.
+    Review { decision: Decision },
+    /// A pull request had to be reworked.
+    Rework { major: bool },
+    /// The event's branch was merged as `merge`.
+    Merged { merge: Oid },
+    /// The event's branch was closed without a merge.
+    Closed,
+    /// The merged change named by the event's branch or commit proved faulty.
+    Defect,
+    /// Tokens were set aside for a model call.
+    Reserved {
+        model: String,
+        request_hash: String,
+        reserved: Amount,
+    },
+    /// The call of the event `reservation` ended. It is charged to the day it was reserved on.
+    Settled {
+        model: String,
+        request_hash: String,
+        reservation: String,
+        reserved_at: Timestamp,
+        released: Amount,
+        usage: Usage,
+        cost_micros: u64,
+    },
+    /// A human confirmed that `agent` moves up to `level`, after a streak of `streak`.
+    Promotion {
+        agent: String,
+        level: Level,
+        streak: usize,
+    },
+    /// A human accepted a ledger that failed verification, whose head was `damaged`.
+    LedgerAccepted { damaged: Option<Oid> },
+    /// An action that a later release defines.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Action {
+    /// Whether only an agent does this.
+    pub(super) fn is_agents(&self) -> bool {
+        matches!(
+            self,
+            Self::Verdict { .. }
+                | Self::AutofixBranch { .. }
+                | Self::WorkStarted
+                | Self::Proposed { .. }
+                | Self::Reserved { .. }
+        )
+    }
+
+    /// The action's name as it is stored.
+    pub fn name(&self) -> String {
+        let fields = serde_json::to_value(self).unwrap_or_default();
+        fields["action"].as_str().unwrap_or_default().to_owned()
+    }
+}
+
+/// A reviewer's decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// The commit may be merged.
+    Approve,
+    /// The branch may not be merged until this reviewer approves.
+    RequestChanges,
+}
+
+/// An event before the ledger has stamped it.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub(super) action: Action,
+    pub(super) detail: String,
+    pub(super) commit: Option<Oid>,
+    pub(super) ticket: Option<String>,
+    pub(super) branch: Option<String>,
+}
+
+impl Entry {
+    /// `detail` is one sentence for people.
+    pub fn new(action: Action, detail: impl Into<String>) -> Self {
+        Self {
+            action,
+            detail: detail.into(),
+            commit: None,
+            ticket: None,
+            branch: None,
+        }
+    }
+
+    /// Names the commit that the event is about.
+    pub fn commit(self, commit: &Oid) -> Self {
+        Self {
+            commit: Some(commit.clone()),
+            ..self
+        }
+    }
+
+    /// Names the ticket that the event is about.
+    pub fn ticket(self, id: impl Into<String>) -> Self {
+        Self {
+            ticket: Some(id.into()),
+            ..self
+        }
+    }
+
+    /// Names the branch that the event is about.
+    pub fn branch(self, name: impl Into<String>) -> Self {
+        Self {
+            branch: Some(name.into()),
+            ..self
+        }
+    }
+}
+
+/// One line of the ledger.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Event {
+    /// When it was recorded, by the clock of the machine that recorded it.
+    pub ts: Timestamp,
+    /// The name of the agent or human who acted.
+    pub identity: String,
+    /// Their e-mail address.
+    pub email: String,
+    /// What happened.
+    #[serde(flatten)]
+    pub action: Action,
+    /// The tokens billed for this event alone, so that a column of them adds up to the spending.
+    pub tokens_spent: u64,
+    /// What was left of the agent's tokens for the period after this event.
+    pub budget_remaining: u64,
+    /// One sentence for people.
+    pub detail: String,
+    /// The commit that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Oid>,
+    /// The ticket that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
+    /// The branch that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The repository that it is about, in a ledger that several share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
+    /// The policy's starting level at the time, on events that can demote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_level: Option<Level>,
+    /// Random, and kept when the event is merged into another copy of the ledger.
+    pub id: String,
+    /// An SSH signature, on a human's decision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
+}
+
+impl Event {
+    /// Who acted.
+    pub fn author(&self) -> Identity {
+        Identity {
+            name: self.identity.clone(),
+            email: self.email.clone(),
+        }
+    }
+
+    /// The UTC day that it was recorded on.
+    pub fn day(&self) -> Date {
+        day_of(self.ts)
+    }
+}

@@ -1,0 +1,291 @@
+//! Where an agent stands on the autonomy ladder, worked out from the ledger each time.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::changes::{Changes, News};
+use super::event::{Action, Entry, Event};
+use super::{Ledger, counted};
+use crate::policy::autonomy::{Ladder, Level, Signal, modules};
+use crate::policy::settings::autonomy::Autonomy;
+use crate::policy::{Config, Identity, Ticket};
+use crate::refusal::Refusal;
+use crate::syntax::is_test_path;
+
+/// An event that moved an agent on the ladder.
+#[derive(Clone, Debug, Serialize)]
+pub struct Step {
+    /// When it happened.
+    pub ts: Timestamp,
+    /// The level after it.
+    pub level: Level,
+    /// The streak after it.
+    pub streak: usize,
+    /// What happened.
+    pub reason: String,
+}
+
+/// One agent's level, and how it came about.
+#[derive(Clone, Debug, Serialize)]
+pub struct Standing {
+    /// The agent's name.
+    pub identity: String,
+    /// The level in force.
+    pub level: Level,
+    /// Why it is at that level.
+    pub reason: String,
+    /// Clean merged pull requests in a row.
+    pub streak: usize,
+    /// Every move, oldest first.
+    pub history: Vec<Step>,
+    #[serde(skip)]
+    ladder: Ladder,
+    #[serde(skip)]
+    settings: Autonomy,
+}
+
+impl Standing {
+    /// Reads the record of `agent`.
+    pub fn of(ledger: &Ledger, config: &Config, agent: &Identity) -> Result<Self> {
+        let ladder = Ladder::new(&config.autonomy);
+        let starting = "this is the starting level";
+        let mut standing = Self {
+            identity: agent.name.clone(),
+            level: ladder.level(),
+            reason: starting.to_owned(),
+            streak: 0,
+            history: Vec::new(),
+            ladder,
+            settings: config.autonomy.clone(),
+        };
+        let (mut changes, mut promotions) = (Changes::default(), HashSet::new());
+        let mut failure = None;
+        ledger.each(|event| {
+            let Some((signal, reason)) = standing.signal(&event, &mut changes) else {
+                return;
+            };
+            if let Signal::Promotion { .. } = signal {
+                let counts = ledger.counts(&event).map_err(|error| failure = Some(error));
+                if counts != Ok(true) || !promotions.insert(event.id) {
+                    return;
+                }
+            }
+            standing.take(signal, event.ts, reason);
+        })?;
+        failure.map_or(Ok(standing), Err)
+    }
+
+    /// What `event` means for this agent.
+    fn signal(&self, event: &Event, changes: &mut Changes) -> Option<(Signal, String)> {
+        let demotion = Signal::Demotion {
+            start: event.start_level.unwrap_or_default(),
+        };
+        if let Some((index, news)) = changes.apply(event) {
+            let change =
+                Some(&changes.all()[index]).filter(|change| change.agent.name == self.identity)?;
+            let branch = &change.branch;
+            return Some(match news {
+                News::Merged => (Signal::Merged, format!("{branch} was merged")),
+                News::Closed => (
+                    Signal::Setback,
+                    format!("{branch} was closed without a merge"),
+                ),
+                News::Defect => (
+                    Signal::Setback,
+                    format!("{branch} had a defect after its merge"),
+                ),
+                News::MajorRework => {
+                    let row = self.reworks_around(changes, index);
+                    let reason = format!(
+                        "{} in a row needed major rework",
+                        counted(row as u64, "pull request")
+                    );
+                    (row >= self.settings.reworks.get()).then_some((demotion, reason))?
+                }
+            });
+        }
+        let proposer = || {
+            changes
+                .index_of(event)
+                .map(|index| &changes.all()[index].agent.name)
+        };
+        match &event.action {
+            Action::ScopeRefusal { paths } if event.identity == self.identity => Some((
+                demotion,
+                format!(
+                    "a change to {} was blocked as out of scope",
+                    paths.join(", ")
+                ),
+            )),
+            Action::ClaimMismatch if *proposer().unwrap_or(&event.identity) == self.identity => {
+                Some((demotion, "a description did not match its diff".to_owned()))
+            }
+            Action::Promotion {
+                agent,
+                level,
+                streak,
+            } if *agent == self.identity => Some((
+                Signal::Promotion {
+                    level: *level,
+                    streak: *streak,
+                },
+                format!(
+                    "{} confirmed the promotion to level {level}",
+                    event.identity
+                ),
+            )),
+            _ => None,
+        }
+    }
+
+    /// The length of the row of this agent's changes with major rework that holds the given one.
+    fn reworks_around(&self, changes: &Changes, index: usize) -> usize {
+        let (before, after) = changes.all().split_at(index);
+        let row = |side: &mut dyn Iterator<Item = &super::Change>| {
+            side.filter(|change| change.agent.name == self.identity)
+                .take_while(|change| change.major_rework)
+                .count()
+        };
+        row(&mut before.iter().rev()) + row(&mut after.iter())
+    }
+
+    fn take(&mut self, signal: Signal, ts: Timestamp, reason: String) {
+        let before = self.ladder;
+        self.ladder.apply(signal);
+        if matches!(signal, Signal::Promotion { .. }) && self.ladder == before {
+            return;
+        }
+        (self.level, self.streak) = (self.ladder.level(), self.ladder.streak());
+        if self.level != before.level() {
+            self.reason = format!("on {} {reason}", ts.strftime("%F"));
+        }
+        self.history.push(Step {
+            ts,
+            level: self.level,
+            streak: self.streak,
+            reason,
+        });
+    }
+
+    /// Whether it may take labelled tickets that nobody assigned to it.
+    pub fn takes_unassigned(&self) -> bool {
+        self.level >= Level::UNASSIGNED
+    }
+
+    /// The clean merges still missing for the next level; `None` at the top.
+    pub fn missing(&self) -> Option<usize> {
+        self.level
+            .next()
+            .map(|_| self.settings.streak.get().saturating_sub(self.streak))
+    }
+
+    /// What stands between it and the next level, in words.
+    pub fn next_step(&self) -> String {
+        match self.level.next().zip(self.missing()) {
+            None => "This is the highest level".to_owned(),
+            Some((next, 0)) => format!(
+                "Level {next} is earned: a human confirms it with `deputy autonomy promote`"
+            ),
+            Some((next, missing)) => format!(
+                "Level {next} needs {} in a row, with no defect and no scope block, and a human's confirmation",
+                counted(missing as u64, "more merged pull request")
+            ),
+        }
+    }
+
+    /// Whether its level allows a ticket whose scope matches `files`.
+    pub fn admit(&self, ticket: &Ticket, files: &[String]) -> Result<(), Refusal> {
+        let files = files.iter().map(String::as_str).unique().collect_vec();
+        // Tests and prose follow the code, wherever a project keeps them.
+        let is_prose = |file: &str| [".md", ".rst"].iter().any(|ending| file.ends_with(ending));
+        let modules = modules(
+            files
+                .iter()
+                .copied()
+                .filter(|file| !is_test_path(file) && !is_prose(file)),
+        );
+        let (small, confined) = (
+            files.len() <= self.settings.files,
+            modules.len() <= self.settings.modules,
+        );
+        if small || (confined && self.level >= Level::MODULE) {
+            return Ok(());
+        }
+        let mut remedies = Vec::new();
+        if self.level == Level::SMALL {
+            remedies.push(match self.ladder.start_for(Level::MODULE) {
+                Some(start) => format!("`start = {start}`"),
+                None => {
+                    return Err(self.too_large(
+                        ticket,
+                        &files,
+                        "files",
+                        &format!("`files = {}`", files.len()),
+                    ));
+                }
+            });
+        }
+        if !confined {
+            remedies.push(format!("`modules = {}`", modules.len()));
+        }
+        let (parts, noun) = if self.level == Level::SMALL {
+            (&files, "files")
+        } else {
+            (&modules, "modules")
+        };
+        Err(self.too_large(ticket, parts, noun, &remedies.join(" and ")))
+    }
+
+    fn too_large(&self, ticket: &Ticket, parts: &[&str], noun: &str, remedy: &str) -> Refusal {
+        const SHOWN: usize = 5;
+        Refusal::new(format!(
+            "ticket {} has {} {noun} in scope ({}{}), and {} is at autonomy level {}: {}. Split the ticket or \
+             narrow its scope, or have a maintainer commit {remedy} under [autonomy] in deputy.toml. \
+             `deputy autonomy` shows how the next level is earned",
+            ticket.id,
+            parts.len(),
+            parts.iter().take(SHOWN).join(", "),
+            if parts.len() > SHOWN { ", ..." } else { "" },
+            self.identity,
+            self.level,
+            self.level.allows(&self.settings),
+        ))
+    }
+
+    /// Records that `human` confirms the next level, if it has been earned.
+    pub fn promote(&self, ledger: &Ledger, human: &Identity, key: Option<&Path>) -> Result<()> {
+        if let Some(damage) = ledger.damage()? {
+            bail!(Refusal::new(damage.to_string()));
+        }
+        let (agent, streak) = (self.identity.clone(), self.settings.streak.get());
+        let objection = match self.level.next() {
+            _ if human.name.eq_ignore_ascii_case(&agent) => {
+                "An agent cannot confirm its own promotion".to_owned()
+            }
+            Some(level) if self.missing() == Some(0) => {
+                let detail = format!("{agent} moves up to level {level}");
+                return ledger.record_decision(
+                    human,
+                    Entry::new(
+                        Action::Promotion {
+                            agent,
+                            level,
+                            streak,
+                        },
+                        detail,
+                    ),
+                    key,
+                );
+            }
+            _ => self.next_step(),
+        };
+        let message = format!("{agent} stays at level {}. {objection}", self.level);
+        ledger.record(human, Entry::new(Action::Refusal, &message))?;
+        bail!(Refusal::new(message))
+    }
+}

@@ -1,0 +1,246 @@
+//! The autonomy ladder: what each level allows, and how levels are earned and lost.
+//!
+//! These are the rules alone. `ledger::Standing` feeds them from the record.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::settings::autonomy::Autonomy;
+
+/// A rung of the ladder: 0, 1 or 2. None of them lets the agent approve or merge.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
+#[serde(try_from = "u8", into = "u8")]
+pub struct Level(u8);
+
+impl Level {
+    /// Small routine tickets.
+    pub const SMALL: Self = Self(0);
+    /// One module a ticket.
+    pub const MODULE: Self = Self(1);
+    /// Labelled tickets are taken without being assigned.
+    pub const UNASSIGNED: Self = Self(2);
+
+    /// The level above, unless this is the highest.
+    pub fn next(self) -> Option<Self> {
+        Self::try_from(self.0 + 1).ok()
+    }
+
+    /// What the level allows, in words.
+    pub fn allows(self, settings: &Autonomy) -> String {
+        let modules = match settings.modules {
+            1 => "one module a ticket".to_owned(),
+            count => format!("{count} modules a ticket"),
+        };
+        match self {
+            Self::SMALL => format!(
+                "small routine tickets, at most {} files in scope",
+                settings.files
+            ),
+            Self::MODULE => modules,
+            _ => format!("{modules}, and tickets labelled agent-ok without being assigned"),
+        }
+    }
+}
+
+impl TryFrom<u8> for Level {
+    type Error = &'static str;
+
+    fn try_from(level: u8) -> Result<Self, Self::Error> {
+        (level <= Self::UNASSIGNED.0)
+            .then_some(Self(level))
+            .ok_or("the levels are 0, 1 and 2")
+    }
+}
+
+impl From<Level> for u8 {
+    fn from(level: Level) -> Self {
+        level.0
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Something in an agent's record that moves it on the ladder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signal {
+    /// A pull request was merged.
+    Merged,
+    /// A defect after merge, or a pull request closed unmerged: the streak starts again.
+    Setback,
+    /// A scope block, a false claim or repeated major rework, under the starting level `start`.
+    Demotion { start: Level },
+    /// A human confirmed `level`, for which the policy then asked a streak of `streak`.
+    Promotion { level: Level, streak: usize },
+}
+
+/// One identity's place on the ladder.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ladder {
+    start: Level,
+    earned: Level,
+    /// The starting level that the last demotion took away.
+    forfeited: Level,
+    streak: usize,
+}
+
+impl Ladder {
+    /// The place of an identity with no record.
+    pub fn new(settings: &Autonomy) -> Self {
+        Self {
+            start: settings.start,
+            earned: Level::SMALL,
+            forfeited: Level::SMALL,
+            streak: 0,
+        }
+    }
+
+    /// The level in force. Raising the starting level after a demotion is a human's decision, so it counts.
+    pub fn level(&self) -> Level {
+        if self.start > self.forfeited {
+            self.earned.max(self.start)
+        } else {
+            self.earned
+        }
+    }
+
+    /// Clean merges in a row since the last setback or change of level.
+    pub fn streak(&self) -> usize {
+        self.streak
+    }
+
+    /// The lowest starting level that would lift the identity to `level`, if there is one.
+    pub fn start_for(&self, level: Level) -> Option<Level> {
+        Some(level.max(self.forfeited.next()?))
+    }
+
+    /// Takes the next signal in the record.
+    pub fn apply(&mut self, signal: Signal) {
+        match signal {
+            Signal::Merged => self.streak += 1,
+            Signal::Setback => self.streak = 0,
+            Signal::Demotion { start } => {
+                *self = Self {
+                    earned: Level::SMALL,
+                    forfeited: start,
+                    streak: 0,
+                    ..*self
+                };
+            }
+            // A promotion made offline can reach the ledger after the event that voids it.
+            Signal::Promotion { level, streak } => {
+                if self.level().next() == Some(level) && self.streak >= streak {
+                    *self = Self {
+                        earned: level,
+                        streak: 0,
+                        ..*self
+                    };
+                }
+            }
+        }
+    }
+}
+
+/// The modules that `files` lie in. A module is a folder with what is below it, except that the
+/// root and the usual homes of all source code hold modules, and so stand for their own files only.
+pub fn modules<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    const HOMES: [&str; 9] = [
+        ".", "src", "lib", "app", "apps", "crates", "packages", "pkg", "internal",
+    ];
+    let folder = |file: &'a str| file.rsplit_once('/').map_or(".", |(folder, _)| folder);
+    let folders: BTreeSet<&str> = files.into_iter().map(folder).collect();
+    let inside_another = |path: &str| {
+        let mut parents = path.match_indices('/').map(|(end, _)| &path[..end]);
+        parents.any(|parent| folders.contains(parent) && !HOMES.contains(&parent))
+    };
+    folders
+        .iter()
+        .copied()
+        .filter(|path| !inside_another(path))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn signal(start: Level) -> impl Strategy<Value = Signal> {
+        prop_oneof![
+            8 => Just(Signal::Merged),
+            1 => Just(Signal::Setback),
+            1 => Just(Signal::Demotion { start }),
+            3 => (0..3u8).prop_map(|level| Signal::Promotion { level: Level(level), streak: 3 }),
+        ]
+    }
+
+    fn record() -> impl Strategy<Value = (Level, Vec<Signal>)> {
+        (0..3u8).prop_flat_map(|start| {
+            (
+                Just(Level(start)),
+                prop::collection::vec(signal(Level(start)), 0..60),
+            )
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_level_rises_only_by_one_confirmed_step_after_a_clean_streak((start, signals) in record()) {
+            let mut ladder = Ladder::new(&Autonomy { start, ..Autonomy::default() });
+            prop_assert_eq!(ladder.level(), start);
+            let mut clean = 0;
+            for signal in signals {
+                let before = ladder.level();
+                ladder.apply(signal);
+                let (expected, streak) = match signal {
+                    Signal::Merged => (before, clean + 1),
+                    Signal::Setback => (before, 0),
+                    Signal::Demotion { .. } => (Level::SMALL, 0),
+                    Signal::Promotion { level, .. } if clean >= 3 && level.0 == before.0 + 1 => (level, 0),
+                    Signal::Promotion { .. } => (before, clean),
+                };
+                clean = streak;
+                prop_assert_eq!((ladder.level(), ladder.streak()), (expected, clean));
+            }
+        }
+    }
+
+    #[test]
+    fn raising_the_starting_level_outranks_an_earlier_demotion() {
+        let mut ladder = Ladder::new(&Autonomy {
+            start: Level::MODULE,
+            ..Autonomy::default()
+        });
+        ladder.apply(Signal::Demotion {
+            start: Level::SMALL,
+        });
+        assert_eq!(ladder.level(), Level::MODULE);
+        ladder.apply(Signal::Demotion {
+            start: Level::MODULE,
+        });
+        assert_eq!(ladder.level(), Level::SMALL);
+        assert_eq!(ladder.start_for(Level::MODULE), Some(Level::UNASSIGNED));
+    }
+
+    #[test]
+    fn a_module_takes_in_its_subfolders_but_src_does_not() {
+        assert_eq!(modules(["src/pay/a.py", "src/pay/card/b.py"]), ["src/pay"]);
+        assert_eq!(
+            modules(["src/lib.rs", "src/pay/a.rs", "src/payroll/b.rs"]),
+            ["src", "src/pay", "src/payroll"]
+        );
+        assert_eq!(modules(["a.py", "b.py"]), ["."]);
+    }
+}
