@@ -1,6 +1,7 @@
 //! The one place that runs git. Commits are made with plumbing, so the user's files, index, HEAD
 //! and stash are never touched.
 
+mod checkout;
 mod command;
 mod commit;
 mod diff;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use checkout::{Listing, Status};
 pub use commit::{Commit, Merge};
 pub use diff::{FileDiff, Hunk};
 pub use journal::Import;

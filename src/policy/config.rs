@@ -79,6 +79,10 @@ impl Config {
             })?;
             self.budget.override_tokens(tokens);
         }
+        if let Some(name) = variable("DEPUTY_SANDBOX") {
+            let backend = toml::Value::String(name).try_into();
+            self.sandbox.backend = backend.context("DEPUTY_SANDBOX names no back end")?;
+        }
         Ok(self)
     }
 

@@ -1,0 +1,131 @@
+//! The variables that a trial inherits: those that toolchains need, and those that the policy names.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use globset::{Glob, GlobSetBuilder};
+
+const NAMES: &[&str] = &[
+    "PATH",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "CI",
+    "SOURCE_DATE_EPOCH",
+    "CC",
+    "CXX",
+    "AR",
+    "CFLAGS",
+    "CXXFLAGS",
+    "CPPFLAGS",
+    "LDFLAGS",
+    "CPATH",
+    "LIBRARY_PATH",
+    "LD_LIBRARY_PATH",
+    "PKG_CONFIG_PATH",
+    "SDKROOT",
+    "DEVELOPER_DIR",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "DJANGO_SETTINGS_MODULE",
+    "UV_CACHE_DIR",
+    "UV_PYTHON",
+    "UV_PYTHON_INSTALL_DIR",
+    "UV_PROJECT_ENVIRONMENT",
+    "CARGO_HOME",
+    "CARGO_TARGET_DIR",
+    "CARGO_INCREMENTAL",
+    "CARGO_ENCODED_RUSTFLAGS",
+    "RUSTUP_HOME",
+    "RUSTUP_TOOLCHAIN",
+    "RUSTFLAGS",
+    "RUSTDOCFLAGS",
+    "RUSTC",
+    "NODE_PATH",
+    "NODE_ENV",
+    "NODE_OPTIONS",
+    "NVM_DIR",
+    "VOLTA_HOME",
+    "PNPM_HOME",
+    "COREPACK_HOME",
+    "PLAYWRIGHT_BROWSERS_PATH",
+    "GOROOT",
+    "GOPATH",
+    "GOCACHE",
+    "GOMODCACHE",
+    "GOFLAGS",
+    "GOTOOLCHAIN",
+    "GOEXPERIMENT",
+    "GO111MODULE",
+    "JAVA_HOME",
+    "CLASSPATH",
+    "M2_HOME",
+    "MAVEN_HOME",
+    "MAVEN_OPTS",
+    "MAVEN_ARGS",
+    "GRADLE_HOME",
+    "GRADLE_USER_HOME",
+    "GRADLE_OPTS",
+    "GEM_HOME",
+    "GEM_PATH",
+    "RBENV_ROOT",
+    "DOTNET_ROOT",
+    "ASDF_DIR",
+    "ASDF_DATA_DIR",
+    "MISE_DATA_DIR",
+];
+
+const PREFIXES: &[&str] = &[
+    "LC_",
+    "PYTHON",
+    "PYTEST_",
+    "PYENV_",
+    "RUST_",
+    "CARGO_BUILD_",
+    "CARGO_PROFILE_",
+    "CARGO_TARGET_",
+    "CGO_",
+];
+
+/// With no network, tools should go straight to their caches and not wait for a registry.
+const OFFLINE: &[(&str, &str)] = &[
+    ("CARGO_NET_OFFLINE", "true"),
+    ("GOPROXY", "off"),
+    ("UV_OFFLINE", "1"),
+    ("npm_config_offline", "true"),
+    ("npm_config_update_notifier", "false"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("PIP_RETRIES", "0"),
+    ("GIT_CONFIG_NOSYSTEM", "1"),
+];
+
+pub fn inherited(opened: &[String]) -> Result<BTreeMap<String, String>> {
+    let mut globs = GlobSetBuilder::new();
+    for name in opened {
+        globs.add(Glob::new(name).context("`sandbox.env` has a bad pattern")?);
+    }
+    let opened = globs.build()?;
+    let offline = OFFLINE
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_string()));
+    let passed = super::variables()
+        .filter(|(name, value)| opened.is_match(name) || is_for_toolchains(name, value));
+    Ok(offline.chain(passed).collect())
+}
+
+fn is_for_toolchains(name: &str, value: &str) -> bool {
+    let known = NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let secret_name = ["TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CREDENTIAL"]
+        .iter()
+        .any(|word| name.contains(word));
+    let value = value.to_lowercase();
+    let secret_value = value.contains("://") && value.contains('@')
+        || ["password=", "token=", "secret="]
+            .iter()
+            .any(|word| value.contains(word));
+    // A shared folder of bytecode would serve one tree's code to another.
+    known && !secret_name && !secret_value && name != "PYTHONPYCACHEPREFIX"
+}
