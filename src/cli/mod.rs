@@ -8,6 +8,7 @@ mod input;
 mod ledger;
 mod output;
 mod progress;
+mod trial;
 
 use std::process::ExitCode;
 
@@ -40,6 +41,8 @@ enum Command {
     Budget(budget::Args),
     /// Show the agent's autonomy level, why, and what the next one needs
     Autonomy(autonomy::Args),
+    /// Run a command on a commit in the sandbox, as the other commands do
+    Trial(trial::Args),
 }
 
 /// How a command ended.
@@ -70,6 +73,7 @@ pub fn main() -> ExitCode {
         Command::Budget(args) => budget::run(args, &out),
         Command::Autonomy(args) => autonomy::run(args, &out),
         Command::Distill(args) => distill::run(args, &out),
+        Command::Trial(args) => trial::run(args, &out),
     });
     progress::clear();
     let status = status.unwrap_or_else(|error| {

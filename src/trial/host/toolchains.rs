@@ -145,7 +145,9 @@ pub fn add(
         .flatten()
         .filter(|entry| !entry.file_type().is_symlink())
     {
-        if entry.path().metadata()
+        if entry
+            .path()
+            .metadata()
             .is_ok_and(|about| about.permissions().mode() & 0o004 == 0)
         {
             tools.hide(entry.path());

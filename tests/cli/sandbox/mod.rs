@@ -2,6 +2,7 @@
 
 mod confinement;
 mod limits;
+mod machine;
 mod tree;
 
 use std::process::Command;

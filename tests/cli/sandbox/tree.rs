@@ -133,7 +133,13 @@ fn a_sparse_linked_work_tree_with_an_odd_name_gives_the_whole_tree() {
         ("out/c.bat", "3\n"),
     ]);
     let linked = sample.outside("liée, a:b");
-    sample.git(&["worktree", "add", "-q", "--detach", linked.to_str().unwrap()]);
+    sample.git(&[
+        "worktree",
+        "add",
+        "-q",
+        "--detach",
+        linked.to_str().unwrap(),
+    ]);
     sample.dir = linked;
     sample.git(&["sparse-checkout", "set", "--sparse-index", "in"]);
     for rig in Rig::each(&sample, "") {
