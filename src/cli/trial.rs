@@ -5,9 +5,8 @@ use serde_json::json;
 
 use super::{Output, Status};
 use crate::jobs::Project;
-use crate::logs::Redactor;
 use crate::policy::TestCommand;
-use crate::trial::{Lab, Origin, Trial};
+use crate::trial::{Origin, Trial};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +28,7 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         argv: args.command,
         dir: project.repo.prefix().to_owned(),
     };
-    let lab = Lab::open(&project.repo, &project.config)?;
+    let lab = project.lab()?;
     let trial = Trial::new(&commit, &command);
     log::info!("Running {command} on {}", commit.short());
     let (outcome, sandbox) = if args.unconfined {
@@ -40,8 +39,7 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     } else {
         (lab.run(&trial)?, lab.describe())
     };
-    let redactor = Redactor::from_env(&project.config);
-    let log = redactor.redact(&outcome.log).to_string();
+    let log = project.redactor.redact(&outcome.log).to_string();
     let value = json!({
         "passed": outcome.passed(),
         "exit": outcome.exit,
