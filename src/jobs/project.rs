@@ -12,6 +12,7 @@ use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::logs::Redactor;
 use crate::policy::Config;
+use crate::trial::Lab;
 
 const REPORTS: &str = ".deputy";
 
@@ -45,6 +46,10 @@ impl Project {
 
     pub fn ledger(&self) -> Result<Ledger> {
         Ledger::open(&self.repo, &self.config, &self.redactor)
+    }
+
+    pub fn lab(&self) -> Result<Lab> {
+        Lab::open(&self.repo, &self.config)
     }
 
     /// Replaces a file in `.deputy/` whole, and returns its path.
