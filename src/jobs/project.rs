@@ -11,7 +11,8 @@ use crate::forge::Address;
 use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::logs::Redactor;
-use crate::policy::Config;
+use crate::policy::{Config, TestCommand};
+use crate::trial::runner;
 use crate::trial::Lab;
 
 const REPORTS: &str = ".deputy";
@@ -50,6 +51,25 @@ impl Project {
 
     pub fn lab(&self) -> Result<Lab> {
         Lab::open(&self.repo, &self.config)
+    }
+
+    /// The operator's command, run where they stand; else the policy's; else the one that the
+    /// base branch's files call for.
+    pub fn test_command(&self, given: &[String]) -> Result<TestCommand> {
+        match (given, &self.config.test) {
+            ([], Some(line)) => Ok(TestCommand::from_line(line)),
+            ([], None) => runner::detect(&self.repo, &self.base.commit)?.with_context(|| {
+                format!(
+                    "cannot tell how the tests of {} are run: commit a line such as \
+                     `test = \"make check\"` to deputy.toml, or give the command after `--`",
+                    self.base.name
+                )
+            }),
+            _ => Ok(TestCommand {
+                argv: given.to_vec(),
+                dir: self.repo.prefix().trim_end_matches('/').to_owned(),
+            }),
+        }
     }
 
     /// Replaces a file in `.deputy/` whole, and returns its path.
