@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
 use super::{Output, Status};
@@ -47,28 +47,20 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     match args.command {
         None => {}
         Some(Command::Promote { key }) => {
-            let agent = agent
-                .as_ref()
-                .context("no agent has acted here yet, so there is none to promote")?;
-            Standing::of(&ledger, config, agent)?.promote(
+                        Standing::of(&ledger, config, &agent)?.promote(
                 &ledger,
                 &project.repo.user()?,
                 key.as_deref(),
             )?;
         }
         Some(Command::Defect { change, message }) => {
-            agent = Some(
+            agent = 
                 ledger
                     .report_defect(&project.repo.user()?, &change, &message)?
-                    .agent,
-            );
+                    .agent;
         }
     }
-    let standing = Standing::of(
-        &ledger,
-        config,
-        &agent.map_or_else(|| Identity::agent("The agent", None), Ok)?,
-    )?;
+    let standing = Standing::of(&ledger, config, &agent)?;
     let allows = standing.level.allows(&config.autonomy);
     let mut value = serde_json::to_value(&standing)?;
     value["allows"] = json!(allows);
@@ -78,15 +70,15 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     Ok(Status::Done)
 }
 
-/// The agent that is named, else the policy's, else the last one in the ledger.
+/// The agent that is named, else the policy's, else the last one in the ledger, else a stand-in.
 pub(super) fn agent(
     project: &Project,
     ledger: &Ledger,
     named: Option<&str>,
-) -> Result<Option<Identity>> {
+) -> Result<Identity> {
     match named.or(project.config.identity.as_deref()) {
-        Some(name) => Identity::agent(name, None).map(Some),
-        None => ledger.last_agent(),
+        Some(name) => Identity::agent(name, None),
+        None => ledger.last_agent()?.map_or_else(|| Identity::agent("The agent", None), Ok),
     }
 }
 

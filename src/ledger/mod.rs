@@ -11,6 +11,7 @@ mod event;
 mod format;
 mod query;
 mod replica;
+mod report;
 mod share;
 mod signing;
 mod spending;
@@ -31,6 +32,7 @@ pub use budget::{Budget, Call, Denied, Reservation};
 pub use changes::{Change, Changes};
 pub use event::{Action, Decision, Entry, Event};
 pub use replica::Damage;
+pub use report::Report;
 pub use spending::{Amount, Spending, Tally, Usage};
 pub use standing::{Standing, Step};
 

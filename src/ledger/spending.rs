@@ -86,6 +86,11 @@ impl Tally {
         self.spent + self.reserved
     }
 
+    pub(super) fn apply(&mut self, charge: &Charge) {
+        self.reserve(charge.held);
+        self.settle(charge.released, charge.billed);
+    }
+
     pub(super) fn reserve(&mut self, amount: Amount) {
         self.reserved = self.reserved + amount;
     }
@@ -97,6 +102,28 @@ impl Tally {
             .cost_micros
             .saturating_sub(released.cost_micros);
         self.spent = self.spent + billed;
+    }
+}
+
+/// What one event does to the totals of the day and month of `at`.
+pub(super) struct Charge {
+    pub at: Timestamp,
+    held: Amount,
+    released: Amount,
+    billed: Amount,
+}
+
+impl Event {
+    pub(super) fn charge(&self) -> Option<Charge> {
+        let none = Amount::default();
+        match self.action {
+            Action::Reserved { reserved, .. } => Some(Charge { at: self.ts, held: reserved, released: none, billed: none }),
+            Action::Settled { reserved_at, released, cost_micros, .. } => {
+                let billed = Amount { tokens: self.tokens_spent, cost_micros };
+                Some(Charge { at: reserved_at, held: none, released, billed })
+            }
+            _ => None,
+        }
     }
 }
 
@@ -143,33 +170,11 @@ impl Spending {
 
     /// Counts `event`. Verification repeats this, so it is part of the stored format.
     pub(super) fn apply(&mut self, event: &Event) {
-        match event.action {
-            Action::Reserved { reserved, .. } => {
-                self.update(&event.identity, event.ts, |tally| tally.reserve(reserved));
-            }
-            Action::Settled {
-                reserved_at,
-                released,
-                cost_micros,
-                ..
-            } => {
-                let billed = Amount {
-                    tokens: event.tokens_spent,
-                    cost_micros,
-                };
-                self.update(&event.identity, reserved_at, |tally| {
-                    tally.settle(released, billed)
-                });
-            }
-            _ => {}
-        }
-    }
-
-    fn update(&mut self, identity: &str, at: Timestamp, change: impl Fn(&mut Tally)) {
-        let account = self.0.entry(identity.to_owned()).or_default();
-        let day = day_of(at);
-        change(account.months.entry(day.first_of_month()).or_default());
-        change(account.days.entry(day).or_default());
+        let Some(charge) = event.charge() else { return };
+        let account = self.0.entry(event.identity.clone()).or_default();
+        let day = day_of(charge.at);
+        account.months.entry(day.first_of_month()).or_default().apply(&charge);
+        account.days.entry(day).or_default().apply(&charge);
         if account.days.len() > DAYS_KEPT {
             account.days.pop_first();
         }

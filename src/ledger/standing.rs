@@ -24,6 +24,8 @@ pub struct Step {
     pub ts: Timestamp,
     /// The level after it.
     pub level: Level,
+    /// Whether that is another level than before.
+    pub moved: bool,
     /// The streak after it.
     pub streak: usize,
     /// What happened.
@@ -161,11 +163,12 @@ impl Standing {
             return;
         }
         (self.level, self.streak) = (self.ladder.level(), self.ladder.streak());
-        if self.level != before.level() {
+        let moved = self.level != before.level();
+        if moved {
             self.reason = format!("on {} {reason}", ts.strftime("%F"));
         }
         self.history.push(Step {
-            ts,
+            ts, moved,
             level: self.level,
             streak: self.streak,
             reason,
@@ -175,6 +178,16 @@ impl Standing {
     /// Whether it may take labelled tickets that nobody assigned to it.
     pub fn takes_unassigned(&self) -> bool {
         self.level >= Level::UNASSIGNED
+    }
+
+    /// The level that it started at.
+    pub(super) fn start(&self) -> Level {
+        self.settings.start
+    }
+
+    /// How much of the way to the next level `streak` is, from 0 to 1.
+    pub(super) fn progress(&self, streak: usize) -> f64 {
+        (streak as f64 / self.settings.streak.get() as f64).min(1.0)
     }
 
     /// The clean merges still missing for the next level; `None` at the top.
