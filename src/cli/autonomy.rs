@@ -47,17 +47,16 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     match args.command {
         None => {}
         Some(Command::Promote { key }) => {
-                        Standing::of(&ledger, config, &agent)?.promote(
+            Standing::of(&ledger, config, &agent)?.promote(
                 &ledger,
                 &project.repo.user()?,
                 key.as_deref(),
             )?;
         }
         Some(Command::Defect { change, message }) => {
-            agent = 
-                ledger
-                    .report_defect(&project.repo.user()?, &change, &message)?
-                    .agent;
+            agent = ledger
+                .report_defect(&project.repo.user()?, &change, &message)?
+                .agent;
         }
     }
     let standing = Standing::of(&ledger, config, &agent)?;
@@ -71,14 +70,12 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
 }
 
 /// The agent that is named, else the policy's, else the last one in the ledger, else a stand-in.
-pub(super) fn agent(
-    project: &Project,
-    ledger: &Ledger,
-    named: Option<&str>,
-) -> Result<Identity> {
+pub(super) fn agent(project: &Project, ledger: &Ledger, named: Option<&str>) -> Result<Identity> {
     match named.or(project.config.identity.as_deref()) {
         Some(name) => Identity::agent(name, None),
-        None => ledger.last_agent()?.map_or_else(|| Identity::agent("The agent", None), Ok),
+        None => ledger
+            .last_agent()?
+            .map_or_else(|| Identity::agent("The agent", None), Ok),
     }
 }
 

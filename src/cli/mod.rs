@@ -8,6 +8,7 @@ mod input;
 mod ledger;
 mod output;
 mod progress;
+mod report;
 mod trial;
 
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ enum Command {
     Budget(budget::Args),
     /// Show the agent's autonomy level, why, and what the next one needs
     Autonomy(autonomy::Args),
+    /// Sum up a month of the agent's work, here and as an HTML page
+    Report(report::Args),
     /// Run a command on a commit in the sandbox, as the other commands do
     Trial(trial::Args),
 }
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Ledger(args) => ledger::run(args, &out),
         Command::Budget(args) => budget::run(args, &out),
         Command::Autonomy(args) => autonomy::run(args, &out),
+        Command::Report(args) => report::run(args, &out),
         Command::Distill(args) => distill::run(args, &out),
         Command::Trial(args) => trial::run(args, &out),
     });

@@ -27,7 +27,9 @@ pub struct Args {
 }
 
 fn month(text: &str) -> Result<Date, &'static str> {
-    format!("{text}-01").parse().map_err(|_| "give a year and a month, such as 2027-01")
+    format!("{text}-01")
+        .parse()
+        .map_err(|_| "give a year and a month, such as 2027-01")
 }
 
 pub fn run(args: Args, out: &Output) -> Result<Status> {
@@ -40,12 +42,15 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     let page = match args.html {
         None => project.write_report("report.html", &report.to_html())?,
         Some(path) => {
-            fs::write(&path, report.to_html()).with_context(|| format!("cannot write {}", path.display()))?;
+            fs::write(&path, report.to_html())
+                .with_context(|| format!("cannot write {}", path.display()))?;
             path
         }
     };
     let mut value = serde_json::to_value(&report)?;
     value["html"] = json!(page.display().to_string());
-    out.result(&value, || format!("{}\n\nThe page is {}", report.to_text(), page.display()))?;
+    out.result(&value, || {
+        format!("{}\n\nThe page is {}", report.to_text(), page.display())
+    })?;
     Ok(Status::Done)
 }

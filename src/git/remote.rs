@@ -141,10 +141,14 @@ impl Repo {
         self.network(&fetch).args(args).bytes().map(drop)
     }
 
-    /// A server that stalls ends the call after a minute.
+    /// A server that stalls ends the call after a minute, and nothing asks for a password.
     fn network(&self, args: &[&str]) -> super::command::Git {
         self.git(args)
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
             .env("GIT_HTTP_LOW_SPEED_TIME", "60")
+            // ssh asks on the terminal whatever git is told, unless it must use this program.
+            .env("SSH_ASKPASS_REQUIRE", "force")
+            .env("SSH_ASKPASS", "false")
+            .env("GCM_INTERACTIVE", "never")
     }
 }

@@ -24,7 +24,8 @@ pub enum Action {
     },
     /// A proven fix was put on the event's branch.
     AutofixBranch { kind: String },
-    /// A change was needed, or attempted, outside the scope.
+    /// A change to `paths` was blocked as out of scope, which demotes. With no paths, the agent
+    /// attempted nothing: it saw that the fix lies outside its scope, and escalated.
     ScopeRefusal { paths: Vec<String> },
     /// A model call did not fit the budget.
     BudgetExhausted,

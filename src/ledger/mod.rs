@@ -237,7 +237,8 @@ impl Ledger {
     /// A failure of the remote on one line, fit to show and to store.
     fn explain(&self, failure: &anyhow::Error) -> String {
         let text = self.redactor.redact(&format!("{failure:#}")).to_string();
-        text.lines().next().unwrap_or_default().trim().to_owned()
+        let line = text.lines().find(|line| !line.contains("askpass"));
+        line.unwrap_or_default().trim().to_owned()
     }
 }
 

@@ -117,10 +117,28 @@ impl Event {
     pub(super) fn charge(&self) -> Option<Charge> {
         let none = Amount::default();
         match self.action {
-            Action::Reserved { reserved, .. } => Some(Charge { at: self.ts, held: reserved, released: none, billed: none }),
-            Action::Settled { reserved_at, released, cost_micros, .. } => {
-                let billed = Amount { tokens: self.tokens_spent, cost_micros };
-                Some(Charge { at: reserved_at, held: none, released, billed })
+            Action::Reserved { reserved, .. } => Some(Charge {
+                at: self.ts,
+                held: reserved,
+                released: none,
+                billed: none,
+            }),
+            Action::Settled {
+                reserved_at,
+                released,
+                cost_micros,
+                ..
+            } => {
+                let billed = Amount {
+                    tokens: self.tokens_spent,
+                    cost_micros,
+                };
+                Some(Charge {
+                    at: reserved_at,
+                    held: none,
+                    released,
+                    billed,
+                })
             }
             _ => None,
         }
@@ -173,7 +191,11 @@ impl Spending {
         let Some(charge) = event.charge() else { return };
         let account = self.0.entry(event.identity.clone()).or_default();
         let day = day_of(charge.at);
-        account.months.entry(day.first_of_month()).or_default().apply(&charge);
+        account
+            .months
+            .entry(day.first_of_month())
+            .or_default()
+            .apply(&charge);
         account.days.entry(day).or_default().apply(&charge);
         if account.days.len() > DAYS_KEPT {
             account.days.pop_first();

@@ -117,13 +117,17 @@ impl Standing {
                 .map(|index| &changes.all()[index].agent.name)
         };
         match &event.action {
-            Action::ScopeRefusal { paths } if event.identity == self.identity => Some((
-                demotion,
-                format!(
-                    "a change to {} was blocked as out of scope",
-                    paths.join(", ")
-                ),
-            )),
+            Action::ScopeRefusal { paths }
+                if !paths.is_empty() && event.identity == self.identity =>
+            {
+                Some((
+                    demotion,
+                    format!(
+                        "a change to {} was blocked as out of scope",
+                        paths.join(", ")
+                    ),
+                ))
+            }
             Action::ClaimMismatch if *proposer().unwrap_or(&event.identity) == self.identity => {
                 Some((demotion, "a description did not match its diff".to_owned()))
             }
@@ -168,7 +172,8 @@ impl Standing {
             self.reason = format!("on {} {reason}", ts.strftime("%F"));
         }
         self.history.push(Step {
-            ts, moved,
+            ts,
+            moved,
             level: self.level,
             streak: self.streak,
             reason,

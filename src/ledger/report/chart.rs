@@ -36,7 +36,12 @@ impl Plot {
         between(Y, value / self.top)
     }
 
-    fn draw(&self, description: &str, ticks: impl IntoIterator<Item = (f64, String)>, marks: Markup) -> Markup {
+    fn draw(
+        &self,
+        description: &str,
+        ticks: impl IntoIterator<Item = (f64, String)>,
+        marks: Markup,
+    ) -> Markup {
         let span = self.last.duration_since(self.first).as_hours() / 24;
         html! {
             svg viewBox=(VIEW_BOX) role="img" aria-label=(description) {
@@ -63,12 +68,20 @@ fn between(range: Range<f64>, share: f64) -> f64 {
 pub(super) fn spending(report: &Report) -> Markup {
     let used = (report.spent + report.reserved).tokens;
     let top = used.max(report.limit).max(1) as f64;
-    let plot = Plot { first: report.from, last: report.from.last_of_month(), top };
-    let totals = report.from.series(1.day()).take_while(|day| *day <= report.to).scan(0u64, |total, day| {
-        let added = report.days.get(&day).map_or(0, |tally| tally.used().tokens);
-        *total = total.saturating_add(added);
-        Some((day, added, *total))
-    });
+    let plot = Plot {
+        first: report.from,
+        last: report.from.last_of_month(),
+        top,
+    };
+    let totals = report
+        .from
+        .series(1.day())
+        .take_while(|day| *day <= report.to)
+        .scan(0u64, |total, day| {
+            let added = report.days.get(&day).map_or(0, |tally| tally.used().tokens);
+            *total = total.saturating_add(added);
+            Some((day, added, *total))
+        });
     let limit = plot.y(report.limit as f64);
     let marks = html! {
         @for (day, added, total) in totals.filter(|(_, _, total)| *total > 0) {
@@ -81,11 +94,18 @@ pub(super) fn spending(report: &Report) -> Markup {
         text.limit x=(X.start + 2.0) y=(limit - 6.0) { "limit: " (counted(report.limit, "token")) }
     };
     let ticks = [0.0, top / 2.0, top].map(|tokens| (tokens, abbreviated(tokens)));
-    plot.draw("Running total of tokens by day, against the limit", ticks, marks)
+    plot.draw(
+        "Running total of tokens by day, against the limit",
+        ticks,
+        marks,
+    )
 }
 
 fn abbreviated(count: f64) -> String {
-    let (unit, suffix) = [(1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|(unit, _)| count >= *unit).unwrap_or((1.0, ""));
+    let (unit, suffix) = [(1e9, "G"), (1e6, "M"), (1e3, "k")]
+        .into_iter()
+        .find(|(unit, _)| count >= *unit)
+        .unwrap_or((1.0, ""));
     format!("{}{suffix}", (count / unit * 10.0).round() / 10.0)
 }
 
@@ -93,10 +113,21 @@ fn abbreviated(count: f64) -> String {
 /// streak, on its way to the next level.
 pub(super) fn ladder(report: &Report) -> Markup {
     let standing = &report.autonomy;
-    let steps: Vec<_> = standing.history.iter().filter(|step| day_of(step.ts) <= report.to).collect();
-    let first = steps.iter().map(|step| day_of(step.ts)).fold(report.from, Date::min);
+    let steps: Vec<_> = standing
+        .history
+        .iter()
+        .filter(|step| day_of(step.ts) <= report.to)
+        .collect();
+    let first = steps
+        .iter()
+        .map(|step| day_of(step.ts))
+        .fold(report.from, Date::min);
     let height = |level: Level| f64::from(u8::from(level));
-    let plot = Plot { first, last: report.to, top: height(Level::UNASSIGNED) };
+    let plot = Plot {
+        first,
+        last: report.to,
+        top: height(Level::UNASSIGNED),
+    };
 
     let start = format!("M{} {}", X.start, plot.y(height(standing.start())));
     let (mut levels, mut streaks, mut points) = (start.clone(), start, Vec::new());
@@ -107,7 +138,10 @@ pub(super) fn ladder(report: &Report) -> Markup {
         x = x.max((plot.x(day_of(step.ts)) + plot.day_width() * hours / 24.0).round());
         let y = plot.y(height(step.level));
         levels += &format!("H{x}V{y}");
-        streaks += &format!("H{x}V{}", plot.y((height(step.level) + standing.progress(step.streak)).min(plot.top)));
+        streaks += &format!(
+            "H{x}V{}",
+            plot.y((height(step.level) + standing.progress(step.streak)).min(plot.top))
+        );
         points.extend(step.moved.then_some((x, y, step)));
     }
     let marks = html! {
@@ -118,6 +152,7 @@ pub(super) fn ladder(report: &Report) -> Markup {
         }
         text x=(X.end) y=(Y.end - 8.0) text-anchor="end" { "thin line: the streak towards the next level" }
     };
-    let ticks = [Level::SMALL, Level::MODULE, Level::UNASSIGNED].map(|level| (height(level), format!("level {level}")));
+    let ticks = [Level::SMALL, Level::MODULE, Level::UNASSIGNED]
+        .map(|level| (height(level), format!("level {level}")));
     plot.draw("Autonomy level over time", ticks, marks)
 }

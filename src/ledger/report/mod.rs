@@ -37,7 +37,10 @@ impl Ratio {
 
     /// Rounded down, so that 100% means all.
     fn percent(self) -> String {
-        self.count.saturating_mul(100).checked_div(self.of).map_or("n/a".to_owned(), |share| format!("{share}%"))
+        self.count
+            .saturating_mul(100)
+            .checked_div(self.of)
+            .map_or("n/a".to_owned(), |share| format!("{share}%"))
     }
 }
 
@@ -63,13 +66,21 @@ impl From<&Change> for Row {
             detail: change.detail.clone(),
             proposed: day_of(change.proposed),
             state: match change {
-                Change { defect: Some(_), .. } => "defect",
-                Change { merged: Some(_), .. } => "merged",
-                Change { closed: Some(_), .. } => "closed",
+                Change {
+                    defect: Some(_), ..
+                } => "defect",
+                Change {
+                    merged: Some(_), ..
+                } => "merged",
+                Change {
+                    closed: Some(_), ..
+                } => "closed",
                 _ => "open",
             },
             rework: match change {
-                Change { major_rework: true, .. } => "major",
+                Change {
+                    major_rework: true, ..
+                } => "major",
                 Change { reworked: true, .. } => "minor",
                 _ => "none",
             },
@@ -130,7 +141,10 @@ impl Report {
         let mut report = Self {
             identity: agent.name.clone(),
             from: day.first_of_month(),
-            to: day.last_of_month().min(day_of(Timestamp::now())).max(day.first_of_month()),
+            to: day
+                .last_of_month()
+                .min(day_of(Timestamp::now()))
+                .max(day.first_of_month()),
             damage: ledger.damage()?.map(|damage| damage.to_string()),
             commits: 0,
             merged: 0,
@@ -157,7 +171,9 @@ impl Report {
         let (mut changes, mut flaky) = (Changes::default(), BTreeMap::new());
         ledger.each(|event| {
             changes.apply(&event);
-            let about_agent = changes.index_of(&event).is_some_and(|index| changes.all()[index].agent.name == agent.name);
+            let about_agent = changes
+                .index_of(&event)
+                .is_some_and(|index| changes.all()[index].agent.name == agent.name);
             if event.identity == agent.name {
                 report.count_spending(&event);
             }
@@ -165,16 +181,23 @@ impl Report {
                 report.count(event, about_agent, &mut flaky);
             }
         })?;
-        for change in changes.all().iter().filter(|change| change.agent.name == agent.name) {
+        for change in changes
+            .all()
+            .iter()
+            .filter(|change| change.agent.name == agent.name)
+        {
             report.count_change(change);
         }
         report.flakiest_tests = ranked(flaky).into_iter().take(FLAKIEST_SHOWN).collect();
         for tally in report.days.values() {
-            (report.spent, report.reserved) = (report.spent + tally.spent, report.reserved + tally.reserved);
+            (report.spent, report.reserved) =
+                (report.spent + tally.spent, report.reserved + tally.reserved);
         }
         let Self { spent, merged, .. } = report;
-        report.per_merged_change =
-            (merged > 0).then(|| Amount { tokens: spent.tokens / merged, cost_micros: spent.cost_micros / merged });
+        report.per_merged_change = (merged > 0).then(|| Amount {
+            tokens: spent.tokens / merged,
+            cost_micros: spent.cost_micros / merged,
+        });
         Ok(report)
     }
 
@@ -183,11 +206,24 @@ impl Report {
     }
 
     fn count_spending(&mut self, event: &Event) {
-        let Some(charge) = event.charge().filter(|charge| self.covers(charge.at)) else { return };
-        self.days.entry(day_of(charge.at)).or_default().apply(&charge);
-        if let Action::Settled { model, cost_micros, .. } = &event.action {
+        let Some(charge) = event.charge().filter(|charge| self.covers(charge.at)) else {
+            return;
+        };
+        self.days
+            .entry(day_of(charge.at))
+            .or_default()
+            .apply(&charge);
+        if let Action::Settled {
+            model, cost_micros, ..
+        } = &event.action
+        {
             *self.tokens_by_model.entry(model.clone()).or_default() += event.tokens_spent;
-            if *cost_micros == 0 && self.settings.price(model).is_none_or(|price| price.input.0 > 0) {
+            if *cost_micros == 0
+                && self
+                    .settings
+                    .price(model)
+                    .is_none_or(|price| price.input.0 > 0)
+            {
                 self.unpriced_tokens += event.tokens_spent;
             }
         }
@@ -195,12 +231,20 @@ impl Report {
 
     fn count(&mut self, event: Event, about_agent: bool, flaky: &mut BTreeMap<String, u64>) {
         let (day, by_agent) = (event.day(), event.identity == self.identity);
-        let mut incident = |kind| self.incidents.push(Incident { day, kind, detail: event.detail.clone() });
+        let mut incident = |kind| {
+            self.incidents.push(Incident {
+                day,
+                kind,
+                detail: event.detail.clone(),
+            })
+        };
         let mut block = |kind| *self.blocks.entry(kind).or_default() += 1;
         match event.action {
             Action::Proposed { .. } | Action::AutofixBranch { .. } if by_agent => self.commits += 1,
             Action::GreenRun { .. } if about_agent => self.ci_pass_rate.add(true),
-            Action::Review { decision } if about_agent => self.approvals.add(decision == Decision::Approve),
+            Action::Review { decision } if about_agent => {
+                self.approvals.add(decision == Decision::Approve)
+            }
             Action::Verdict { class, tests, .. } => {
                 if about_agent {
                     self.ci_pass_rate.add(false);
@@ -211,6 +255,9 @@ impl Report {
                 if by_agent {
                     *self.verdicts.entry(class).or_default() += 1;
                 }
+            }
+            Action::ScopeRefusal { paths } if by_agent && paths.is_empty() => {
+                block("escalated to a human")
             }
             Action::ScopeRefusal { .. } if by_agent => {
                 block("out of scope");
@@ -232,7 +279,8 @@ impl Report {
     fn count_change(&mut self, change: &Change) {
         let merged = change.merged.as_ref().map(|(at, _)| *at);
         let [proposed, merged, closed, defect] =
-            [Some(change.proposed), merged, change.closed, change.defect].map(|at| at.is_some_and(|at| self.covers(at)));
+            [Some(change.proposed), merged, change.closed, change.defect]
+                .map(|at| at.is_some_and(|at| self.covers(at)));
         if proposed {
             self.merge_rate.add(change.merged.is_some());
             self.rework.add(change.reworked);
@@ -251,20 +299,40 @@ impl Report {
     /// The main figures, each with its label and what it is made of.
     fn headlines(&self) -> [(&'static str, String, String); 8] {
         let ratio = |label, ratio: Ratio, noun, verb| {
-            (label, ratio.percent(), format!("{} of {} {verb}", ratio.count, counted(ratio.of, noun)))
+            (
+                label,
+                ratio.percent(),
+                format!("{} of {} {verb}", ratio.count, counted(ratio.of, noun)),
+            )
         };
-        let used = Ratio { count: (self.spent + self.reserved).tokens, of: self.limit };
-        let per_change = self.per_merged_change.map_or(("n/a".to_owned(), "nothing was merged".to_owned()), |each| {
-            (grouped(each.tokens), self.cost(each))
-        });
+        let used = Ratio {
+            count: (self.spent + self.reserved).tokens,
+            of: self.limit,
+        };
+        let per_change = self.per_merged_change.map_or(
+            ("n/a".to_owned(), "nothing was merged".to_owned()),
+            |each| (grouped(each.tokens), self.cost(each)),
+        );
         [
-            ("Commits", grouped(self.commits), format!("{} merged", counted(self.merged, "pull request"))),
+            (
+                "Commits",
+                grouped(self.commits),
+                format!("{} merged", counted(self.merged, "pull request")),
+            ),
             ratio("Merge rate", self.merge_rate, "new pull request", "merged"),
             ratio("CI pass rate", self.ci_pass_rate, "run", "on its branches"),
             ratio("Rework", self.rework, "new pull request", "reworked"),
-            ("Defects", grouped(self.defects), "found after a merge".to_owned()),
+            (
+                "Defects",
+                grouped(self.defects),
+                "found after a merge".to_owned(),
+            ),
             ratio("Approvals", self.approvals, "review", "approved"),
-            ("Budget used", used.percent(), format!("{} of {}", grouped(used.count), counted(used.of, "token"))),
+            (
+                "Budget used",
+                used.percent(),
+                format!("{} of {}", grouped(used.count), counted(used.of, "token")),
+            ),
             ("Tokens per merge", per_change.0, per_change.1),
         ]
     }
@@ -281,32 +349,63 @@ impl Report {
     fn spending_summary(&self) -> String {
         let held = match self.reserved.tokens {
             0 => String::new(),
-            tokens => format!(", and {} reserved by calls that were never settled", grouped(tokens)),
+            tokens => format!(
+                ", and {} reserved by calls that were never settled",
+                grouped(tokens)
+            ),
         };
-        format!("{} spent ({}){held}.", counted(self.spent.tokens, "token"), self.cost(self.spent))
+        format!(
+            "{} spent ({}){held}.",
+            counted(self.spent.tokens, "token"),
+            self.cost(self.spent)
+        )
     }
 
     fn autonomy_summary(&self) -> String {
-        let Standing { level, reason, streak, .. } = &self.autonomy;
-        format!("Level {level} today: {reason}. The streak is {streak}. {}.", self.autonomy.next_step())
+        let Standing {
+            level,
+            reason,
+            streak,
+            ..
+        } = &self.autonomy;
+        format!(
+            "Level {level} today: {reason}. The streak is {streak}. {}.",
+            self.autonomy.next_step()
+        )
     }
 
     /// Every promotion and demotion up to the end of the month.
     fn level_changes(&self) -> impl Iterator<Item = &Step> {
-        self.autonomy.history.iter().filter(|step| step.moved && day_of(step.ts) <= self.to)
+        self.autonomy
+            .history
+            .iter()
+            .filter(|step| step.moved && day_of(step.ts) <= self.to)
     }
 
     /// The lists of counts, each with its title, largest first.
     fn rankings(&self) -> [(&'static str, Vec<(String, u64)>); 4] {
         [
             ("Verdicts by class", ranked(self.verdicts.clone())),
-            ("Blocks", ranked(self.blocks.iter().map(|(kind, count)| ((*kind).to_owned(), *count)))),
-            ("Flakiest tests, by flake verdicts", self.flakiest_tests.clone()),
+            (
+                "Blocks",
+                ranked(
+                    self.blocks
+                        .iter()
+                        .map(|(kind, count)| ((*kind).to_owned(), *count)),
+                ),
+            ),
+            (
+                "Flakiest tests, by flake verdicts",
+                self.flakiest_tests.clone(),
+            ),
             ("Tokens by model", ranked(self.tokens_by_model.clone())),
         ]
     }
 }
 
 fn ranked(counts: impl IntoIterator<Item = (String, u64)>) -> Vec<(String, u64)> {
-    counts.into_iter().sorted_by_key(|(_, count)| std::cmp::Reverse(*count)).collect()
+    counts
+        .into_iter()
+        .sorted_by_key(|(_, count)| std::cmp::Reverse(*count))
+        .collect()
 }
