@@ -48,7 +48,10 @@ impl Probe<'_> {
     /// The best way to run `backend` here, or why each way failed.
     pub fn choose(&self, backend: Backend) -> Result<Method, String> {
         let mut reasons = BTreeMap::new();
-        let bubblewrap = which::which("bwrap").ok().map(Isolation::Bubblewrap);
+        let bubblewrap = which::which("bwrap")
+            .ok()
+            .filter(|program| program.is_absolute() && !program.starts_with(self.checkout))
+            .map(Isolation::Bubblewrap);
         let isolations = match backend {
             Backend::Auto if cfg!(target_os = "macos") => vec![Isolation::Seatbelt],
             Backend::Auto => bubblewrap

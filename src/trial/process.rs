@@ -50,7 +50,8 @@ pub fn run(
     let mut log = Log::default();
     let started = Instant::now();
     let stopped = loop {
-        if !log.read(&mut pipe)? {
+        // A process that outlives the launcher, as one can on macOS, keeps the pipe open.
+        if !log.read(&mut pipe)? || child.try_wait()?.is_some() {
             break None;
         } else if log.total > allowance.output_bytes {
             break Some(Exit::TooMuchOutput);

@@ -1,6 +1,7 @@
 //! One trial, from laying out its files to reading its results.
 
 mod surroundings;
+mod tools;
 mod volumes;
 
 use std::num::NonZeroU64;
@@ -171,13 +172,21 @@ impl<'a> Bench<'a> {
         let Some(moved) = &self.relocation else {
             return Ok(());
         };
-        if let Some(line) = moved.denial(&outcome.log).filter(|_| !outcome.passed()) {
-            bail!(
-                "the command failed on reaching for the checkout by its absolute path, where the back end `{}` cannot show \
-                 the trial's tree ({}): use a relative path, or allow user namespaces",
-                self.method.backend(),
-                line.trim(),
-            );
+        if !outcome.passed() {
+            let denied = moved
+                .denial(&outcome.log)
+                .map(|line| line.trim().to_owned());
+            let lost = || moved.lost_package(&outcome.log, self.tools().python_packages());
+            if let Some(sign) =
+                denied.or_else(|| Some(format!("the editable install of `{}`", lost()?)))
+            {
+                bail!(
+                    "the command reached for the checkout by its absolute path ({sign}), and the back end `{}` \
+                     cannot show the trial's tree there: use a relative path, add to PYTHONPATH without replacing it, \
+                     or allow user namespaces",
+                    self.method.backend(),
+                );
+            }
         }
         outcome.log = moved.undo(&outcome.log);
         for test in &mut outcome.tests {

@@ -9,9 +9,8 @@ use anyhow::Result;
 
 use super::Bench;
 use super::volumes::Volume;
-use crate::trial::host::{self, Exposure};
+use crate::trial::host;
 use crate::trial::launch::{Grant, Isolation};
-use crate::trial::tree::is_installed;
 
 type Env = BTreeMap<String, String>;
 
@@ -110,11 +109,12 @@ impl Bench<'_> {
         } else {
             self.lab.host.env.clone()
         };
-        // Inside a git hook these would lead to the user's own index.
+        // Inside a git hook the first three would lead to the user's own index, and a shared
+        // folder of bytecode would serve one tree's code to another.
         env.retain(|name, _| {
             !matches!(
                 name.as_str(),
-                "GIT_DIR" | "GIT_WORK_TREE" | "GIT_INDEX_FILE"
+                "GIT_DIR" | "GIT_WORK_TREE" | "GIT_INDEX_FILE" | "PYTHONPYCACHEPREFIX"
             )
         });
         env.values_mut()
@@ -137,50 +137,6 @@ impl Bench<'_> {
             env.insert("PYTHONPATH".to_owned(), format!("{}{rest}", hook.display()));
         }
         Ok(env)
-    }
-
-    /// The machine's toolchains, and those that only this command or this checkout points to.
-    fn tools(&self) -> Exposure {
-        let checkout = self.lab.repo.root();
-        let mut tools = self.lab.host.tools.clone();
-        let words = self
-            .trial
-            .command
-            .argv
-            .iter()
-            .flat_map(|word| word.split([' ', '"', '\'']));
-        for program in self
-            .trial
-            .command
-            .argv
-            .iter()
-            .take(1)
-            .map(String::as_str)
-            .chain(words)
-        {
-            let program = checkout.join(&self.trial.command.dir).join(program);
-            if which::which(&program).is_ok() {
-                tools.program(&program);
-                program
-                    .parent()
-                    .filter(|folder| folder.ends_with("bin"))
-                    .inspect(|folder| tools.programs(folder));
-            }
-        }
-        for kept in self
-            .delta
-            .kept
-            .iter()
-            .filter(|path| path.components().count() <= 3)
-            .map(|path| checkout.join(path))
-        {
-            if kept.join("pyvenv.cfg").exists() {
-                tools.programs(&kept.join("bin"));
-            } else if kept.is_symlink() && is_installed(&kept) {
-                tools.read(&kept);
-            }
-        }
-        tools
     }
 
     /// For back ends that cannot mount: links the tools of the real home folder into the trial's,

@@ -126,6 +126,5 @@ fn is_for_toolchains(name: &str, value: &str) -> bool {
         || ["password=", "token=", "secret="]
             .iter()
             .any(|word| value.contains(word));
-    // A shared folder of bytecode would serve one tree's code to another.
-    known && !secret_name && !secret_value && name != "PYTHONPYCACHEPREFIX"
+    known && !secret_name && !secret_value
 }

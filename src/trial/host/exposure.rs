@@ -66,7 +66,11 @@ impl Exposure {
                 _ => real.push(part),
             }
             if real.symlink_metadata().ok()?.is_symlink() {
-                let target = real.read_link().ok().filter(|_| links.len() < MOST_LINKS)?;
+                // A link in the checkout may be a stranger's, and lead anywhere.
+                if real.starts_with(&self.checkout) || links.len() == MOST_LINKS {
+                    return None;
+                }
+                let target = real.read_link().ok()?;
                 after = target.join(after);
                 links.push(Grant::Link {
                     target,
@@ -96,12 +100,7 @@ impl Exposure {
             return;
         };
         for entry in real.read_dir().into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            let is_file = entry.file_type().is_ok_and(|kind| kind.is_file());
-            let is_dotted = name.as_encoded_bytes().starts_with(b".");
-            // A program may well be called `git-credential-store`.
-            let may_be_secret = is_dotted || is_file && entry.path().extension().is_some();
-            if name == ".git" || may_be_secret && has_secret_name(&entry.path()) {
+            if entry.file_name() == ".git" || has_secret_name(&entry.path()) {
                 self.hide(&entry.path());
             }
         }
@@ -112,7 +111,7 @@ impl Exposure {
     pub fn programs(&mut self, folder: &Path) {
         let Some(real) = self
             .follow(folder)
-            .filter(|real| self.searched.insert(real.clone()))
+            .filter(|real| !real.starts_with(&self.checkout) && self.searched.insert(real.clone()))
         else {
             return;
         };
@@ -125,7 +124,7 @@ impl Exposure {
                 && path
                     .read_link()
                     .is_ok_and(|target| target.components().count() > 1);
-            if leads_away || is_shared && which::which(&path).is_ok() {
+            if leads_away || is_shared {
                 self.program(&path);
             }
         }
@@ -133,10 +132,10 @@ impl Exposure {
 
     /// Shows one program and its installation.
     pub fn program(&mut self, path: &Path) {
-        let Some(real) = self.follow(path).filter(|real| real.is_file()) else {
+        let Some(real) = self.follow(path).filter(|real| !self.is_shown(real)) else {
             return;
         };
-        if !self.is_shown(&real) && !real.starts_with(&self.checkout) {
+        if which::which(&real).is_ok() && !real.starts_with(&self.checkout) {
             let packages = real
                 .ancestors()
                 .filter(|folder| folder.ends_with("node_modules"))
@@ -150,6 +149,30 @@ impl Exposure {
         }
     }
 
+    /// Shows the Python that a virtual environment came from, to which it need not have a link.
+    pub fn base_python(&mut self, venv: &Path) {
+        let settings = std::fs::read_to_string(venv.join("pyvenv.cfg")).unwrap_or_default();
+        if let Some(base) = settings
+            .lines()
+            .find_map(|line| line.strip_prefix("home = "))
+        {
+            self.programs(Path::new(base.trim()));
+        }
+    }
+
+    /// The `site-packages` of each Python whose programs are shown.
+    pub fn python_packages(&self) -> impl Iterator<Item = PathBuf> {
+        let versions = self
+            .searched
+            .iter()
+            .flat_map(|programs| programs.with_file_name("lib").read_dir());
+        let folders = versions
+            .flatten()
+            .flatten()
+            .map(|version| version.path().join("site-packages"));
+        folders.filter(|folder| folder.is_dir())
+    }
+
     pub fn hide(&mut self, path: &Path) {
         if !path.is_symlink() {
             self.add(Grant::Hide {
@@ -159,8 +182,9 @@ impl Exposure {
     }
 
     pub fn add(&mut self, grant: Grant) {
-        // Whatever is in the checkout comes from the trial's own tree.
-        if !grant.at().starts_with(&self.checkout) {
+        // A trial has its own version of each of these.
+        let own = [&self.checkout, Path::new("/proc"), Path::new("/dev")];
+        if !own.iter().any(|folder| grant.at().starts_with(folder)) {
             self.rules.insert(grant.at().to_owned(), grant);
         }
     }
@@ -193,7 +217,9 @@ impl Exposure {
                 .any(|name| programs.ends_with(name))
         });
         match above {
-            Some(prefix) if self.is_shared(prefix) => self.read(&prefix.join("lib")),
+            Some(prefix) if self.is_shared(prefix) => ["lib", "lib64", "pyvenv.cfg"]
+                .iter()
+                .for_each(|part| self.read(&prefix.join(part))),
             Some(prefix)
                 if prefix.ends_with("node_modules")
                     || INSTALLATION
@@ -205,12 +231,7 @@ impl Exposure {
             _ => {}
         }
         self.read(programs);
-        // A virtual environment made with copies has no link to the Python that it came from.
-        let venv =
-            std::fs::read_to_string(programs.with_file_name("pyvenv.cfg")).unwrap_or_default();
-        if let Some(base) = venv.lines().find_map(|line| line.strip_prefix("home = ")) {
-            self.programs(Path::new(base.trim()));
-        }
+        above.inspect(|prefix| self.base_python(prefix));
     }
 
     fn is_shared(&self, real: &Path) -> bool {

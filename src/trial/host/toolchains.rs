@@ -163,6 +163,9 @@ pub fn add(
     for folder in in_home.chain(FOLDERS.iter().flat_map(|name| paths(name))) {
         tools.read(&folder);
     }
+    for base in paths("PYTHONUSERBASE") {
+        tools.read(&base.join("lib"));
+    }
     let cargo = paths("CARGO_HOME")
         .pop()
         .unwrap_or_else(|| home.join(".cargo"));

@@ -6,13 +6,17 @@ use super::{Grant, Order};
 pub fn argv(order: &Order) -> Vec<String> {
     let mut argv = vec!["/usr/bin/sandbox-exec".to_owned()];
     let mut profile = include_str!("seatbelt.sbpl").to_owned();
-    // The last matching rule wins, and grants come parents first.
+    // The last matching rule wins, and grants come parents first. `file-read-data` is spelled out
+    // because a rule for it comes before any rule for `file-read*`.
     for (n, grant) in order.grants.iter().enumerate() {
         let (rule, path) = match grant {
-            Grant::Read { source, .. } => ("allow file-read* file-map-executable", source),
+            Grant::Read { source, .. } => (
+                "allow file-read* file-read-data file-map-executable",
+                source,
+            ),
             // The network rights on a path are those to Unix sockets in it.
             Grant::Write { source, .. } => (
-                "allow file-read* file-map-executable file-write* network-bind network-outbound",
+                "allow file-read* file-read-data file-map-executable file-write* network*",
                 source,
             ),
             Grant::Hide { at } => ("deny file-read-data", at),

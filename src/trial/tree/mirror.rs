@@ -139,7 +139,12 @@ impl Mirror {
                         ErrorKind::NotFound | ErrorKind::PermissionDenied
                     ) => {}
                 Err(error) => {
-                    return Err(error).with_context(|| format!("cannot copy {}", source.display()));
+                    return Err(error).with_context(|| {
+                        format!(
+                            "cannot copy {} (TMPDIR says where copies go)",
+                            source.display()
+                        )
+                    });
                 }
             }
         }

@@ -62,6 +62,39 @@ impl Relocation {
             .find(|line| denied(line) && self.mention.is_match(line))
     }
 
+    /// A package that a log calls missing, though an editable install in one of these folders has it
+    /// in the tree. That happens when a command replaces `PYTHONPATH`, and so drops the hook.
+    pub fn lost_package<'a>(
+        &self,
+        log: &'a str,
+        packages: impl Iterator<Item = PathBuf>,
+    ) -> Option<&'a str> {
+        let after = log.split("No module named '").nth(1)?;
+        let (name, _) = after.split_once('\'')?;
+        let provides = |line: &str| {
+            let folder = PathBuf::from(self.text(line));
+            let is_listed = folder.starts_with(&self.to)
+                && (folder.join(name).is_dir() || folder.join(format!("{name}.py")).is_file());
+            let mapped = line
+                .split(&format!("'{name}': '"))
+                .nth(1)
+                .and_then(|rest| rest.split('\'').next());
+            is_listed
+                || mapped
+                    .map(|path| PathBuf::from(self.text(path)))
+                    .is_some_and(|path| path.starts_with(&self.to) && path.exists())
+        };
+        let files = packages
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let mut texts = files
+            .filter(|file| is_editable_install(file))
+            .flat_map(fs::read_to_string);
+        texts.any(|text| text.lines().any(provides)).then_some(name)
+    }
+
     /// The target that the copy of the link at `source` needs.
     pub(super) fn link(&self, source: &Path, target: &Path) -> PathBuf {
         let ups = target
@@ -86,8 +119,7 @@ impl Relocation {
         let name = source.file_name()?.to_str()?;
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
         let folder = source.parent()?;
-        let installed = matches!(extension, "pth" | "egg-link")
-            || name.contains("_editable_")
+        let installed = is_editable_install(source)
             || folder.ends_with(".bin")
             || folder.ends_with("bin") && folder.with_file_name("pyvenv.cfg").exists();
         let script =
@@ -133,4 +165,9 @@ impl Relocation {
             ),
         )?)
     }
+}
+
+fn is_editable_install(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("_editable_")
 }

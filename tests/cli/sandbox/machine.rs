@@ -271,3 +271,49 @@ fn node_runs_offline_with_its_workspace_links_leading_to_the_trials_tree() {
     );
     prints(&sample, "npm test --silent", "committed");
 }
+
+#[test]
+fn a_link_in_the_tree_cannot_ask_for_a_private_folder() {
+    let mut sample = Sample::with(&[("a", "")]);
+    sample.write("../private/notes", "hush");
+    shell(
+        &sample,
+        "ln -s ../private src; mkdir bin; ln -s ../../private/notes bin/tool; echo home = $PWD/../private > pyvenv.cfg",
+    );
+    sample.commit("Add links", &[]);
+    let root = sample.dir.display().to_string();
+    let path = format!("{root}/bin:{}", std::env::var("PATH").unwrap());
+    sample
+        .env("PYTHONPATH", &format!("{root}/src"))
+        .env("PATH", &path);
+    prints(
+        &sample,
+        "cat src/notes bin/tool 2>/dev/null || echo closed",
+        "closed",
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_environment_that_only_a_script_names_is_found_and_never_gives_a_false_failure() {
+    needs!("python3");
+    let sample = Sample::with(&[("src/shop.py", "print('committed')")]);
+    shell(
+        &sample,
+        "python3 -m venv --without-pip ../venv; cd ../venv/lib/*/site-packages; echo $OLDPWD/src > shop.pth",
+    );
+    let script = format!(
+        "#!/bin/sh\n. {}/bin/activate\nenv $1 python -c 'import shop'\n",
+        sample.outside("venv").display()
+    );
+    sample.commit("Add a script", &[("ci.sh", &script)]);
+    prints(&sample, "./ci.sh", "committed");
+    let mut deputy = sample.deputy_command(&["trial", "--", "./ci.sh", "PYTHONPATH=."]);
+    let run = Run::from(
+        deputy
+            .env("DEPUTY_SANDBOX", "landlock-only")
+            .output()
+            .unwrap(),
+    );
+    run.exits(2).says("the editable install of `shop`");
+}

@@ -72,6 +72,12 @@ pub fn exceeded(limits: &Limits) -> Option<Exit> {
 }
 
 pub fn kill_descendants() {
+    if getpid().is_init() {
+        // SAFETY: the call takes no pointer. From the first process of the trial's own namespace it
+        // reaches just the trial, and all at once, so that no fork can outrun it.
+        unsafe { libc::kill(-1, libc::SIGKILL) };
+        return;
+    }
     for pid in descendants().into_iter().filter_map(Pid::from_raw) {
         let _ = kill_process(pid, Signal::KILL);
     }
