@@ -8,12 +8,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::Base;
 use crate::forge::Address;
-use crate::git::Repo;
-use crate::ledger::Ledger;
+use crate::git::{Oid, Repo};
+use crate::ledger::{Budget, Ledger};
 use crate::logs::Redactor;
+use crate::model::{Choice, Model};
 use crate::policy::{Config, TestCommand};
-use crate::trial::runner;
 use crate::trial::Lab;
+use crate::trial::runner;
 
 const REPORTS: &str = ".deputy";
 
@@ -70,6 +71,19 @@ impl Project {
                 dir: self.repo.prefix().trim_end_matches('/').to_owned(),
             }),
         }
+    }
+
+    /// The model, if there is one, with a budget that is charged for this commit and ticket.
+    pub fn model(
+        &self,
+        ledger: &Ledger,
+        commit: &Oid,
+        ticket: Option<&str>,
+    ) -> Result<Option<Model>> {
+        let budget = Budget::new(ledger, &self.config, &self.config.agent_identity()?);
+        budget.charge_to(commit, ticket);
+        let metered = |choice| Model::new(choice, budget, &self.repo, &self.config, &self.redactor);
+        Ok(Choice::of(&self.config)?.map(metered))
     }
 
     /// Replaces a file in `.deputy/` whole, and returns its path.

@@ -21,7 +21,7 @@ pub use clean::clean;
 pub use distill::{Distilled, Excerpt, Options, distill};
 pub use green::GreenLog;
 pub use places::{Place, places};
-pub use redact::{Redacted, Redactor};
+pub use redact::{MASK, Redacted, Redactor};
 pub use secrets::{Secret, find_secrets};
 pub use signatures::{CauseKind, Hint};
 

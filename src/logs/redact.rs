@@ -14,7 +14,8 @@ use serde::Serialize;
 use super::secrets::sightings;
 use crate::policy::Config;
 
-const MASK: &str = "[redacted]";
+/// What stands in place of a secret.
+pub const MASK: &str = "[redacted]";
 
 /// A variable is secret when a word of its name is one of these, or ends in one of the next.
 const SECRET_WORDS: [&str; 9] = [

@@ -1,1 +1,219 @@
-//! The model layer.
+//! Language models behind one metered call. Nothing is sent before it is redacted and its tokens
+//! are reserved, and every attempt is settled, whatever became of it.
+
+mod anthropic;
+mod chat;
+mod choice;
+mod estimate;
+mod ollama;
+mod openai;
+mod provider;
+mod transcript;
+mod wire;
+
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use sha2::{Digest, Sha256};
+
+pub use self::chat::{Message, Reply, Request, Sampling, Stop, Tool, ToolCall, ToolResult};
+pub use self::choice::Choice;
+use self::estimate::Estimator;
+use self::provider::BrokeOff;
+pub use self::provider::Traits;
+use self::transcript::Transcript;
+use self::wire::{Response, Unanswered};
+use crate::git::Repo;
+use crate::ledger::{Budget, Call, Denied, Usage};
+use crate::logs::Redactor;
+use crate::policy::Config;
+use crate::{backoff, interrupt};
+
+const RETRIES: u32 = 2;
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// With less room than this for the answer, a call is not worth its prompt.
+const LEAST_OUTPUT: u64 = 256;
+/// Few tokenizers get more bytes than this into a token of code, on average.
+const BYTES_PER_TOKEN: u64 = 4;
+
+pub struct Model {
+    choice: Choice,
+    budget: Budget,
+    redactor: Redactor,
+    timeout: Duration,
+    estimator: Estimator,
+    transcript: Transcript,
+}
+
+/// An attempt that gave no reply.
+struct Failure {
+    error: Error,
+    billed: Usage,
+    retry: bool,
+    wait: Option<Duration>,
+}
+
+impl Model {
+    pub fn new(
+        choice: Choice,
+        budget: Budget,
+        repo: &Repo,
+        config: &Config,
+        redactor: &Redactor,
+    ) -> Self {
+        Self {
+            choice,
+            budget,
+            redactor: redactor.clone(),
+            timeout: Duration::from_secs(config.agent.call_seconds),
+            estimator: Estimator::default(),
+            transcript: Transcript::new(repo),
+        }
+    }
+
+    /// Such as `ollama/qwen2.5-coder`.
+    pub fn name(&self) -> &str {
+        self.choice.name()
+    }
+
+    pub fn traits(&self) -> Traits {
+        self.choice.traits
+    }
+
+    /// All that this run has spent.
+    pub fn usage(&self) -> Usage {
+        self.budget.run_total()
+    }
+
+    /// The tokens that this run may still spend.
+    pub fn tokens_left(&self) -> Result<u64> {
+        self.budget.remaining()
+    }
+
+    /// Asks once, with retries. The inner error means that the budget does not allow the call.
+    pub fn ask(&self, request: &Request) -> Result<Result<Reply, Denied>> {
+        let request = request.redacted(&self.redactor);
+        let prompt = serde_json::to_string(&request)?;
+        let (provider, traits) = (&self.choice.provider, self.traits());
+        let least_input = prompt.len() as u64 / BYTES_PER_TOKEN;
+        ensure!(
+            least_input < traits.window,
+            "the prompt has at least {least_input} tokens, and {} takes {}: shorten the ticket, or choose a model with a larger context",
+            self.name(),
+            traits.window
+        );
+        let mut call = Call {
+            model: self.name().to_owned(),
+            input: self.estimator.bound(&prompt, request.messages.len()),
+            output: request.max_output + traits.thinking,
+            min_output: request.max_output.min(LEAST_OUTPUT),
+            request_hash: hex::encode(Sha256::digest(&prompt)),
+        };
+        // Counting sends the prompt too, so it waits until the bound is what stands in the way.
+        let left = self.tokens_left()?;
+        if least_input < left && call.input + call.output > left {
+            call.input = provider.count(&request).unwrap_or(call.input);
+        }
+
+        let mut attempt = 0;
+        loop {
+            let reservation = match self.budget.reserve(&call)? {
+                Ok(reservation) => reservation,
+                Err(denied) => return Ok(Err(denied)),
+            };
+            let reserved = reservation.in_full();
+            let body = provider.body(&request, reserved.input, reserved.output);
+            let failure = match self.send(&body, reserved) {
+                Ok((reply, usage)) => {
+                    self.budget.settle(reservation, usage)?;
+                    self.estimator
+                        .learn(&prompt, request.messages.len(), usage.all_input());
+                    self.transcript
+                        .add(&self.redactor, &call.request_hash, &body, &reply.turn);
+                    return Ok(Ok(reply));
+                }
+                Err(failure) => failure,
+            };
+            self.budget.settle(reservation, failure.billed)?;
+            let cause = self
+                .redactor
+                .redact(&format!("{:#}", failure.error))
+                .to_string();
+            self.transcript.add(
+                &self.redactor,
+                &call.request_hash,
+                &body,
+                &cause.as_str().into(),
+            );
+            interrupt::check()?;
+            let wait = failure.wait.unwrap_or_else(|| {
+                backoff::delay(attempt, Duration::from_millis(500), Duration::from_secs(8))
+            });
+            ensure!(
+                failure.retry && attempt < RETRIES && wait <= LONGEST_WAIT,
+                "{} at {} failed: {cause}",
+                self.name(),
+                provider.chat().origin()
+            );
+            log::info!("Asking again in {:.1} s: {cause}", wait.as_secs_f64());
+            interrupt::sleep(wait)?;
+            attempt += 1;
+        }
+    }
+
+    /// One attempt. Where the server may have worked and did not say how much, all of `reserved` counts.
+    fn send(&self, body: &serde_json::Value, reserved: Usage) -> Result<(Reply, Usage), Failure> {
+        let provider = &self.choice.provider;
+        let failure = |error, billed, retry| Failure {
+            error,
+            billed,
+            retry,
+            wait: None,
+        };
+        match provider.chat().post(body, self.timeout) {
+            Err(interrupted) => Err(failure(interrupted, reserved, false)),
+            Ok(Err(error @ Unanswered::NotSent(_))) => {
+                Err(failure(error.into(), Usage::default(), true))
+            }
+            Ok(Err(Unanswered::Lost(ureq::Error::Timeout(_)))) => {
+                let error = anyhow!(
+                    "no answer in {} s: raise `call_seconds` under [agent] in deputy.toml",
+                    self.timeout.as_secs()
+                );
+                Err(failure(error, reserved, false))
+            }
+            Ok(Err(error)) => Err(failure(error.into(), reserved, true)),
+            Ok(Ok(response)) if response.status != 200 => Err(self.rejection(&response, reserved)),
+            Ok(Ok(response)) => match provider.read(&response) {
+                Ok((reply, usage)) => Ok((reply, usage.unwrap_or(reserved))),
+                Err(error) => {
+                    let retry = error.is::<BrokeOff>();
+                    Err(failure(error, reserved, retry))
+                }
+            },
+        }
+    }
+
+    fn rejection(&self, response: &Response, reserved: Usage) -> Failure {
+        let provider = &self.choice.provider;
+        let (status, complaint) = (response.status, response.complaint());
+        let remedy = provider
+            .remedy(status)
+            .map(|remedy| format!(" ({remedy})"))
+            .unwrap_or_default();
+        Failure {
+            error: anyhow!("status {status}: {complaint}{remedy}"),
+            billed: match status {
+                // A gateway gave up on a call that may have run to its end.
+                502 | 504 | 524 => reserved,
+                500 => Usage {
+                    output: 0,
+                    ..reserved
+                },
+                _ => Usage::default(),
+            },
+            retry: response.is_worth_retrying() || status == 400 && provider.adapt(&complaint),
+            wait: response.retry_after(),
+        }
+    }
+}

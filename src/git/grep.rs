@@ -1,0 +1,42 @@
+//! Searches the files of a tree.
+
+use anyhow::Result;
+
+use super::{Oid, Repo};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Match {
+    pub path: String,
+    pub line: u32,
+    pub text: String,
+}
+
+impl Repo {
+    /// The lines of text files that match an extended regular expression, at most `per_file` of each.
+    pub fn grep(&self, tree: &Oid, pattern: &str, per_file: u32) -> Result<Vec<Match>> {
+        let options = [
+            "grep",
+            "-EInz",
+            "--no-color",
+            "--no-column",
+            "--no-recurse-submodules",
+        ];
+        let limit = format!("--max-count={per_file}");
+        let found = self
+            .git(options)
+            .args([&limit, "-e", pattern, tree.as_str()])
+            .optional_text()?;
+        let read = |record: &str| {
+            let mut fields = record
+                .strip_prefix(tree.as_str())?
+                .strip_prefix(':')?
+                .splitn(3, '\0');
+            Some(Match {
+                path: fields.next()?.to_owned(),
+                line: fields.next()?.parse().ok()?,
+                text: fields.next()?.to_owned(),
+            })
+        };
+        Ok(found.unwrap_or_default().lines().filter_map(read).collect())
+    }
+}

@@ -1,0 +1,249 @@
+//! OpenAI's chat completions, as OpenAI and the servers that copy it speak them.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::provider::{BrokeOff, Provider, TOOL_USER_PARAMETERS, Traits, variable};
+use super::wire::{Endpoint, Response};
+use super::{Message, Reply, Request, Stop, ToolCall};
+use crate::ledger::Usage;
+use crate::pattern;
+
+const OFFICIAL: &str = "https://api.openai.com";
+const STREAM_ABOVE: u64 = 4096;
+
+pub(super) struct OpenAi {
+    model: String,
+    chat: Endpoint,
+    /// OpenAI's reasoning models reject `max_tokens` and sampling settings. Some other servers
+    /// ignore `max_completion_tokens`, which would leave a reply without a cap.
+    official_dialect: AtomicBool,
+}
+
+impl OpenAi {
+    pub fn new(model: &str) -> Result<Self> {
+        let base = variable("OPENAI_BASE_URL").unwrap_or_else(|| format!("{OFFICIAL}/v1"));
+        let mut chat = Endpoint::new(&base, "chat/completions", "OPENAI_BASE_URL")?;
+        let official = chat.origin() == OFFICIAL;
+        match variable("OPENAI_API_KEY") {
+            Some(key) => chat = chat.header("authorization", format!("Bearer {key}")),
+            None => ensure!(
+                !official,
+                "the model is OpenAI's, but OPENAI_API_KEY is not set: set it, or point OPENAI_BASE_URL at your own server"
+            ),
+        }
+        Ok(Self {
+            model: model.to_owned(),
+            chat,
+            official_dialect: official.into(),
+        })
+    }
+}
+
+impl Provider for OpenAi {
+    /// This API tells nothing about a model, but open models carry their size in their name.
+    fn traits(&self) -> Traits {
+        let size = pattern!(r"(?i)(?:^|[-_:/])([0-9]+(?:\.[0-9]+)?)([bm])(?:$|[-_:.])")
+            .captures(&self.model);
+        let parameters = size.and_then(|size| {
+            let unit = if size[2].eq_ignore_ascii_case("b") {
+                1e9
+            } else {
+                1e6
+            };
+            Some(size[1].parse::<f64>().ok()? * unit)
+        });
+        if parameters.is_some_and(|count| count < TOOL_USER_PARAMETERS) {
+            // The least that such a server is likely to have been started with.
+            Traits {
+                window: 4096,
+                uses_tools: false,
+                thinking: 0,
+            }
+        } else {
+            Traits {
+                window: 128_000,
+                uses_tools: true,
+                thinking: 4000,
+            }
+        }
+    }
+
+    fn chat(&self) -> &Endpoint {
+        &self.chat
+    }
+
+    fn body(&self, request: &Request, _input: u64, cap: u64) -> Value {
+        let mut body = conversation(&self.model, request);
+        if let Some(schema) = &request.schema {
+            body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema, "strict": true}});
+        }
+        if cap > STREAM_ABOVE {
+            body["stream"] = true.into();
+            body["stream_options"] = json!({"include_usage": true});
+        }
+        if self.official_dialect.load(Ordering::Relaxed) {
+            body["max_completion_tokens"] = cap.into();
+            return body;
+        }
+        body["max_tokens"] = cap.into();
+        if let Some(sampling) = &request.sampling {
+            body["temperature"] = sampling.temperature.into();
+            body["seed"] = sampling.seed.into();
+            body["stop"] = json!(sampling.stop);
+        }
+        body
+    }
+
+    fn read(&self, response: &Response) -> Result<(Reply, Option<Usage>)> {
+        let completion = match response.events() {
+            Some(events) => assemble(events)?,
+            None => response.json()?,
+        };
+        let choice = &completion["choices"][0];
+        let message = &choice["message"];
+        ensure!(message.is_object(), "the reply has no message");
+        let stop = match (
+            choice["finish_reason"].as_str(),
+            message["refusal"].as_str(),
+        ) {
+            (_, Some(reason)) if !reason.is_empty() => Stop::Refused(reason.to_owned()),
+            (Some("content_filter"), _) => Stop::Refused("content filter".to_owned()),
+            (Some("stop" | "tool_calls"), _) => Stop::Finished,
+            _ => Stop::CutOff,
+        };
+        Ok((reply(message, stop), usage(&completion["usage"])))
+    }
+
+    fn adapt(&self, rejection: &str) -> bool {
+        rejection.contains("max_completion_tokens")
+            && !self.official_dialect.swap(true, Ordering::Relaxed)
+    }
+
+    fn remedy(&self, status: u16) -> Option<String> {
+        match status {
+            401 | 403 => Some("check OPENAI_API_KEY".to_owned()),
+            404 => Some("check the model's name, and that OPENAI_BASE_URL ends in /v1".to_owned()),
+            _ => None,
+        }
+    }
+}
+
+/// The model, messages and tools of a request. Ollama's own API has the same shape.
+pub(super) fn conversation(model: &str, request: &Request) -> Value {
+    let mut messages = vec![json!({"role": "system", "content": request.system})];
+    for message in &request.messages {
+        match message {
+            Message::User(text) => messages.push(json!({"role": "user", "content": text})),
+            Message::Assistant(reply) => messages.push(reply.turn.clone()),
+            Message::Results(results) => messages.extend(results.iter().map(
+                |result| json!({"role": "tool", "tool_call_id": result.id, "content": result.text}),
+            )),
+        }
+    }
+    let mut body = json!({"model": model, "messages": messages});
+    if !request.tools.is_empty() {
+        let tools = request.tools.iter().map(|tool| {
+            json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": true}})
+        });
+        body["tools"] = tools.collect();
+    }
+    body
+}
+
+/// Reads an assistant's message, whose tool arguments are a JSON string or, from Ollama, an object.
+pub(super) fn reply(message: &Value, stop: Stop) -> Reply {
+    let text = message["content"].as_str().unwrap_or_default();
+    let calls = message["tool_calls"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|call| {
+            let arguments = &call["function"]["arguments"];
+            ToolCall {
+                id: call["id"].as_str().unwrap_or_default().to_owned(),
+                name: call["function"]["name"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .to_owned(),
+                input: arguments
+                    .as_str()
+                    .and_then(|text| serde_json::from_str(text).ok())
+                    .unwrap_or_else(|| arguments.clone()),
+            }
+        });
+    let calls: Vec<ToolCall> = calls.collect();
+    let mut turn = json!({"role": "assistant", "content": text});
+    if !calls.is_empty() {
+        turn["tool_calls"] = message["tool_calls"].clone();
+    }
+    Reply::new(text.to_owned(), calls, stop, turn)
+}
+
+/// Cached tokens are part of `prompt_tokens`, and reasoning is part of `completion_tokens`.
+fn usage(usage: &Value) -> Option<Usage> {
+    let prompt = usage["prompt_tokens"]
+        .as_u64()
+        .filter(|tokens| *tokens > 0)?;
+    let cache_read = usage["prompt_tokens_details"]["cached_tokens"]
+        .as_u64()
+        .unwrap_or(0)
+        .min(prompt);
+    Some(Usage {
+        input: prompt - cache_read,
+        output: usage["completion_tokens"].as_u64()?,
+        cache_read,
+        cache_write: 0,
+    })
+}
+
+/// Folds a stream into the completion that a plain call would have returned.
+fn assemble(chunks: impl Iterator<Item = Result<Value>>) -> Result<Value> {
+    let (mut text, mut refusal, mut finish, mut usage) =
+        (String::new(), String::new(), None, Value::Null);
+    let mut calls = std::collections::BTreeMap::<u64, [String; 3]>::new();
+    for chunk in chunks {
+        let chunk = chunk?;
+        if !chunk["error"].is_null() {
+            bail!(BrokeOff(chunk["error"].to_string()));
+        }
+        let choice = &chunk["choices"][0];
+        text += choice["delta"]["content"].as_str().unwrap_or_default();
+        refusal += choice["delta"]["refusal"].as_str().unwrap_or_default();
+        for call in choice["delta"]["tool_calls"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
+            let parts = [
+                &call["id"],
+                &call["function"]["name"],
+                &call["function"]["arguments"],
+            ];
+            for (whole, part) in calls
+                .entry(call["index"].as_u64().unwrap_or(0))
+                .or_default()
+                .iter_mut()
+                .zip(parts)
+            {
+                *whole += part.as_str().unwrap_or_default();
+            }
+        }
+        finish = choice["finish_reason"]
+            .as_str()
+            .map(str::to_owned)
+            .or(finish);
+        if chunk["usage"].is_object() {
+            usage = chunk["usage"].clone();
+        }
+    }
+    let finish = finish.context(BrokeOff("the stream ended early".to_owned()))?;
+    let calls = calls.into_values().map(|[id, name, arguments]| {
+        json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
+    });
+    let message =
+        json!({"content": text, "refusal": refusal, "tool_calls": calls.collect::<Value>()});
+    Ok(json!({"choices": [{"message": message, "finish_reason": finish}], "usage": usage}))
+}
