@@ -132,6 +132,13 @@ pub struct Pull {
     pub url: String,
 }
 
+impl Pull {
+    /// The branch's name in the ledger. A fork's must not pass for one of this repository's.
+    pub fn ledger_name(&self) -> String {
+        if self.from_fork { format!("fork:{}", self.number) } else { self.branch.clone() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PullState {
     Open,
