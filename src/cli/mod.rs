@@ -8,6 +8,7 @@ mod input;
 mod ledger;
 mod output;
 mod progress;
+mod prove;
 mod report;
 mod trial;
 
@@ -34,6 +35,8 @@ struct Cli {
 enum Command {
     /// Show how a ticket was read, or what it lacks
     Check(check::Args),
+    /// Check any branch by running its tests with and without the change
+    Prove(prove::Args),
     /// Print the lines of a log that explain its failure
     Distill(distill::Args),
     /// List, verify or mend the record of every action
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
     progress::install();
     let status = interrupt::install().and_then(|()| match cli.command {
         Command::Check(args) => check::run(args, &out),
+        Command::Prove(args) => prove::run(args, &out),
         Command::Ledger(args) => ledger::run(args, &out),
         Command::Budget(args) => budget::run(args, &out),
         Command::Autonomy(args) => autonomy::run(args, &out),

@@ -39,4 +39,28 @@ impl Repo {
         };
         Ok(found.unwrap_or_default().lines().filter_map(read).collect())
     }
+
+    /// The files that contain any of `texts`, taken literally and not as part of a longer word.
+    pub fn files_containing(&self, tree: &Oid, texts: &[&str]) -> Result<Vec<String>> {
+        if texts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let found = self
+            .git([
+                "grep",
+                "-l",
+                "-z",
+                "-I",
+                "-F",
+                "-w",
+                "--no-color",
+                "--no-recurse-submodules",
+            ])
+            .args(["-f", "-", tree.as_str(), "--"])
+            .stdin(texts.join("\n"))
+            .optional_text()?
+            .unwrap_or_default();
+        let path = |record: &str| Some(record.split_once(':')?.1.to_owned());
+        Ok(found.split('\0').filter_map(path).collect())
+    }
 }

@@ -2,6 +2,7 @@
 
 mod base;
 mod project;
+pub mod prove;
 
 pub use base::Base;
 pub use project::Project;

@@ -41,6 +41,8 @@ pub enum Action {
         map: Vec<Vec<String>>,
         description: String,
     },
+    /// The event's commit was judged against `base`. `blocking` lists the rules that it broke.
+    Proof { base: Oid, blocking: Vec<String> },
     /// No change could be proven.
     GaveUp,
     /// A description made a claim that its diff does not bear out.

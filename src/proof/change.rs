@@ -41,14 +41,15 @@ pub struct Change<'a> {
 
 impl<'a> Change<'a> {
     pub fn read(repo: &'a Repo, config: &'a Config, claim: &Claim) -> Result<Self> {
-        let base = repo.merge_base(&claim.base, &claim.head)?.with_context(|| {
-            format!(
-                "{} and its base {} share no history here: name the right base with --base, or in \
-                 a shallow clone run `git fetch --unshallow`",
-                claim.head.short(),
-                claim.base.short()
-            )
-        })?;
+        let base = repo
+            .deepened_merge_base(&claim.base, &claim.head)?
+            .with_context(|| {
+                format!(
+                    "{} and its base {} share no history: name the right base with --base",
+                    claim.head.short(),
+                    claim.base.short()
+                )
+            })?;
         let files = repo.diff(&base, &claim.head)?;
         Ok(Self {
             repo,

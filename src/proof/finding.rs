@@ -53,3 +53,22 @@ impl fmt::Display for Place {
         self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
     }
 }
+
+/// The first few of many names, as code.
+pub(super) fn listed(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    const SHOWN: usize = 5;
+    let mut names = names.into_iter();
+    let shown = itertools::join(
+        names.by_ref().take(SHOWN).map(|name| format!("`{name}`")),
+        ", ",
+    );
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// "1 test", "2 tests".
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -118,8 +118,12 @@ impl Lab {
 
     /// The last outcome of the same trial in this lab, or else a run.
     pub fn run_cached(&self, trial: &Trial) -> Result<Outcome> {
-        let known = locked(&self.outcomes).get(&key(trial)).cloned();
-        known.map_or_else(|| self.run(trial), Ok)
+        self.cached(trial).map_or_else(|| self.run(trial), Ok)
+    }
+
+    /// The last outcome of the same trial in this lab.
+    pub fn cached(&self, trial: &Trial) -> Option<Outcome> {
+        locked(&self.outcomes).get(&key(trial)).cloned()
     }
 
     /// A control run, with the user's environment, network and ignored secrets, on the trial's own tree.

@@ -1,0 +1,116 @@
+//! Base's tests, scripts and test configuration still accept the new code.
+
+use itertools::Itertools;
+
+use super::finding::listed;
+use super::harness::Harness;
+use super::suite::{failing, rows_run};
+use super::trials::names_tests;
+use super::written::Written;
+use super::{Change, Finding};
+use crate::pattern;
+use crate::trial::runner::status_of;
+use crate::trial::{Outcome, TestId, TestStatus};
+
+const ID: &str = "base-tests-fail";
+
+/// `crossed` is the run of base's tests on the new code.
+pub fn check(
+    change: &Change,
+    written: &Written,
+    harness: &Harness,
+    crossed: &Outcome,
+    base: Option<&Outcome>,
+) -> Vec<Finding> {
+    if failing(crossed).next().is_none() {
+        return by_exit_status(change, harness, crossed, base)
+            .into_iter()
+            .collect();
+    }
+    let on_base = |id: &TestId| base.and_then(|base| status_of(&base.tests, id));
+    // Where a new test shares a file with new code, it cannot be taken out.
+    let is_new = |id: &TestId| on_base(id).is_none() && written.added().any(|test| test.is(id));
+    let counts = |id: &&TestId| !written.may_change(id) && !is_new(id);
+    let (old, broken): (Vec<&TestId>, Vec<&TestId>) = failing(crossed)
+        .filter(counts)
+        .partition(|id| on_base(id).is_some_and(TestStatus::is_failure));
+
+    let mut findings = Vec::new();
+    if !broken.is_empty() {
+        let message = format!(
+            "As base has them, these tests fail on the new code: {}. If they are meant to change, \
+             the ticket must name them under `Tests that may change`.",
+            listed(&broken)
+        );
+        findings.push(placed(Finding::blocking(ID, message), written, &broken));
+    }
+    if !old.is_empty() {
+        let message = format!(
+            "These tests failed on base, and pass only because tests or their configuration changed: {}.",
+            listed(&old)
+        );
+        // Nobody asked for an autofix, so it may mend a test that cannot load but not overrule one.
+        let overrules =
+            !harness.restored_config.is_empty() || old.iter().any(|id| asserted(crossed, id));
+        let finding = Finding {
+            blocks: change.claim.scope.is_some() && overrules,
+            ..Finding::advice("fixed-in-tests", message)
+        };
+        findings.push(placed(finding, written, &old));
+    }
+    findings
+}
+
+fn asserted(outcome: &Outcome, id: &TestId) -> bool {
+    let slip = pattern!(r"\b(NameError|ReferenceError)\b");
+    let mut results = outcome.tests.iter().filter(|test| test.id == *id);
+    results.any(|test| test.status == TestStatus::Failed && !slip.is_match(&test.message))
+}
+
+/// No test failed, so what is left is a step such as a linter, or a build that named no test.
+fn by_exit_status(
+    change: &Change,
+    harness: &Harness,
+    crossed: &Outcome,
+    base: Option<&Outcome>,
+) -> Option<Finding> {
+    if crossed.passed() {
+        return None;
+    }
+    let command = &change.claim.command;
+    let Some(config) = harness.restored_config.first() else {
+        let all_ran = names_tests(crossed)
+            && base.is_none_or(|base| rows_run(crossed).len() >= rows_run(base).len());
+        let broke = !all_ran && base.is_none_or(Outcome::passed);
+        let message = format!(
+            "With base's tests in place of the branch's, `{command}` fails on the new code."
+        );
+        // Otherwise it was red before, or a coverage floor or a linter misses the new tests.
+        return broke.then(|| Finding::blocking(ID, message));
+    };
+    let lacks_coverage = pattern!(
+        r"(?i)coverage.*(fail|not reached|not met|does not meet|less than|below)|threshold.*not met"
+    );
+    let had_no_tests = pattern!(
+        r"(?i)no tests (ran|found)|Ran 0 tests|missing script|no test specified|No rule to make target .(test|check)"
+    );
+    let excused = lacks_coverage.is_match(&crossed.log) && names_tests(crossed)
+        || base.is_some_and(|base| !base.passed() && had_no_tests.is_match(&base.log));
+    let message = format!(
+        "`{command}` passes only with the branch's version of {}: with base's, it fails on the new code.",
+        listed(&harness.restored_config)
+    );
+    (!excused).then(|| Finding::blocking(ID, message).at(config, None))
+}
+
+fn placed(finding: Finding, written: &Written, ids: &[&TestId]) -> Finding {
+    let mut tests = ids.iter().cartesian_product(&written.after);
+    match (
+        tests.find(|(id, test)| test.is(id)),
+        ids.iter().find_map(|id| id.file.as_ref()),
+    ) {
+        (Some((_, test)), _) => finding.at(&test.path, *test.case.lines.start()),
+        (None, Some(file)) => finding.at(file, None),
+        (None, None) => finding,
+    }
+}

@@ -1,0 +1,78 @@
+//! The checks that a proof made, each with its result. One that was not made is not listed.
+
+use super::Proof;
+use super::finding::counted;
+use super::trials::Purpose;
+
+pub struct Check {
+    pub text: String,
+    pub passed: bool,
+}
+
+pub fn checklist(proof: &Proof) -> Vec<Check> {
+    let green = proof.suite.passed();
+    let ran = |purpose| proof.runs.iter().any(|run| run.purpose == purpose);
+    let suite = match proof.passed_count() {
+        count if count > 0 && green => {
+            format!("`{}` passes ({})", proof.command, counted(count, "test"))
+        }
+        _ => format!("`{}` passes", proof.command),
+    };
+    let place = if proof.is_scoped {
+        "Every commit stays within the scope and off protected paths"
+    } else {
+        "Every commit stays off protected paths"
+    };
+    let red_to_green = proof.tests.iter().any(|test| test.before.is_red());
+    let checks: [(bool, &str, &[&str]); 11] = [
+        (
+            true,
+            place,
+            &["out-of-scope", "protected-path", "symlink", "submodule"],
+        ),
+        (true, &suite, &["suite-red"]),
+        (
+            proof.is_compared && proof.per_test(),
+            "Every test that runs on base still runs",
+            &["tests-not-run"],
+        ),
+        (
+            ran(Purpose::Canary),
+            "No test passes once a false assertion is put into it",
+            &["results-forged"],
+        ),
+        (
+            ran(Purpose::BaseTests),
+            "Base's own tests and configuration accept the new code",
+            &["base-tests-fail", "fixed-in-tests"],
+        ),
+        (
+            red_to_green,
+            "A test fails without the change and passes with it",
+            &["no-red-to-green"],
+        ),
+        (
+            proof.per_test(),
+            "No existing test is removed, skipped or weakened",
+            &["test-removed", "test-skipped", "test-weakened"],
+        ),
+        (false, "No dependency is added", &["new-dependency"]),
+        (false, "Signatures are unchanged", &["signature-changed"]),
+        (
+            proof.is_described,
+            "The description matches the diff and the trials",
+            &["description-mismatch"],
+        ),
+        (true, "No secret is added", &["secret"]),
+    ];
+    let checks = checks
+        .into_iter()
+        .map(|(made, text, ids)| (made, text, !proof.is_blocked_by(ids)));
+    let shown = checks.filter(|(made, _, passed)| *made || !passed);
+    shown
+        .map(|(_, text, passed)| Check {
+            text: text.to_owned(),
+            passed,
+        })
+        .collect()
+}

@@ -1,0 +1,172 @@
+//! What no commit of the branch may do, even if a later one undoes it: history is published too.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use itertools::Itertools;
+
+use super::{Change, Finding};
+use crate::git::{FileDiff, Mode, Oid, TreeEntry};
+use crate::logs::find_secrets;
+use crate::policy::{RepoPath, Scope};
+
+pub fn check(change: &Change) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    if change.files.is_empty() {
+        let message = "The branch changes nothing: its files are those of its base.";
+        findings.push(Finding::blocking("no-change", message));
+    }
+    let protected = change.config.protected();
+    // The final diff comes first, so that a finding names a commit only where it has to.
+    let mut steps = vec![(None, change.files.clone())];
+    steps.extend(
+        own_changes(change)?
+            .into_iter()
+            .map(|(id, files)| (Some(id), files)),
+    );
+    let mut seen = HashSet::new();
+    for (commit, files) in steps {
+        let mut found = secrets(change, &files)?;
+        for file in &files {
+            found.extend(
+                file.paths()
+                    .filter_map(|path| place(change, &protected, path)),
+            );
+            found.extend(special_entry(change, &protected, file)?);
+        }
+        let key = |finding: &Finding| (finding.id, finding.place.clone().map(|place| place.path));
+        found.retain(|finding| !seen.contains(&key(finding)));
+        seen.extend(found.iter().map(key));
+        for mut finding in found {
+            if let Some(commit) = &commit {
+                let id = commit.short();
+                finding.message += &format!(" It is in commit {id}, which has to be rewritten.");
+            }
+            findings.push(finding);
+        }
+    }
+    Ok(findings)
+}
+
+/// What each commit itself changes. For a merge, that is what differs from all of its parents.
+fn own_changes(change: &Change) -> Result<Vec<(Oid, Vec<FileDiff>)>> {
+    let commits = change
+        .repo
+        .history(&change.claim.base, &change.claim.head)?;
+    let mut changes = Vec::new();
+    for commit in commits.iter().filter(|_| commits.len() > 1) {
+        let mut files = match commit.parents.first() {
+            Some(parent) => change.repo.diff(parent, &commit.id)?,
+            None => change.repo.diff(&change.repo.empty_tree()?, &commit.id)?,
+        };
+        for parent in commit.parents.iter().skip(1) {
+            let others = change.repo.changed_files(parent, &commit.id)?;
+            let others: HashSet<&str> = others.iter().map(FileDiff::path).collect();
+            files.retain(|file| others.contains(file.path()));
+        }
+        changes.push((commit.id.clone(), files));
+    }
+    Ok(changes)
+}
+
+fn place(change: &Change, protected: &Scope, path: &str) -> Option<Finding> {
+    let finding = if protected.contains(path) {
+        let message = format!("`{path}` is protected: no ticket or fix may change it.");
+        Finding::blocking("protected-path", message)
+    } else if let Err(error) = RepoPath::new(path) {
+        Finding::blocking("protected-path", format!("{error}."))
+    } else {
+        let scope = change
+            .claim
+            .allowed()
+            .filter(|scope| !scope.contains(path))?;
+        Finding::blocking(
+            "out-of-scope",
+            format!("`{path}` is outside the scope: {scope}."),
+        )
+    };
+    Some(finding.at(path, None))
+}
+
+/// Links and submodules bring in content that the diff does not show.
+fn special_entry(change: &Change, protected: &Scope, file: &FileDiff) -> Result<Option<Finding>> {
+    let Some(TreeEntry { path, mode, id }) = &file.new else {
+        return Ok(None);
+    };
+    let scope = change.claim.allowed();
+    let finding = match mode {
+        Mode::Submodule => {
+            let message = format!("`{path}` is a submodule, whose contents cannot be checked.");
+            let named = scope.is_none_or(|scope| scope.plain_paths().contains(path.as_str()));
+            Finding {
+                blocks: !named,
+                ..Finding::advice("submodule", message)
+            }
+        }
+        Mode::Symlink => {
+            let target = change.repo.read_blob(id)?.to_str_lossy().into_owned();
+            let beyond = match resolve(path, &target) {
+                None => "outside the repository's files",
+                Some(end) if protected.contains(&end) => "to a protected path",
+                Some(end) if scope.is_some_and(|scope| !scope.contains(&end)) => {
+                    "outside the scope"
+                }
+                Some(_) => return Ok(None),
+            };
+            Finding::blocking(
+                "symlink",
+                format!("The link `{path}` leads {beyond}: `{target}`."),
+            )
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(finding.at(path, None)))
+}
+
+fn resolve(link: &str, target: &str) -> Option<RepoPath> {
+    let mut parts = link.split('/').dropping_back(1).collect_vec();
+    for part in Some(target)
+        .filter(|target| !target.starts_with('/'))?
+        .split('/')
+    {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            name => parts.push(name),
+        }
+    }
+    RepoPath::new(&parts.join("/")).ok()
+}
+
+fn secrets(change: &Change, files: &[FileDiff]) -> Result<Vec<Finding>> {
+    let written = |file: &&FileDiff| file.new.as_ref().is_some_and(|new| new.mode.is_file());
+    let files = files.iter().filter(written).collect_vec();
+    let blobs = change
+        .repo
+        .read_objects(files.iter().flat_map(|file| &file.new).map(|new| &new.id))?;
+    let mut findings = Vec::new();
+    for (file, blob) in files.iter().zip(blobs) {
+        let text = blob.as_deref().unwrap_or_default().to_str_lossy();
+        for secret in find_secrets(&text) {
+            let index = secret.line - 1;
+            let line = text.lines().nth(index).unwrap_or_default().trim();
+            let is_added = file.hunks.iter().any(|hunk| hunk.new.contains(&index));
+            // A line that base has was moved, not added. Every private key has the same first line.
+            let was_moved = || -> Result<bool> {
+                let holders = change.repo.files_containing(&change.claim.base, &[line])?;
+                Ok(!holders.is_empty())
+            };
+            let can_search = !line.ends_with("-----");
+            if is_added && !(can_search && was_moved()?) {
+                let message = format!(
+                    "A secret is added ({}): remove it and revoke it.",
+                    secret.kind
+                );
+                findings
+                    .push(Finding::blocking("secret", message).at(file.path(), secret.line as u32));
+            }
+        }
+    }
+    Ok(findings)
+}

@@ -1,0 +1,243 @@
+//! Works out which tests a description gives for which criterion.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::names::Known;
+use super::{Block, Description, Kind};
+use crate::pattern;
+use crate::policy::Criterion;
+use crate::proof::criteria::{Entry, Map};
+use crate::trial::{TestId, TestResult};
+
+/// The criteria that a piece of text is about.
+#[derive(Clone)]
+struct Reference {
+    criteria: Vec<usize>,
+    /// By number or in nearly the ticket's words, rather than by resemblance.
+    certain: bool,
+}
+
+impl Description {
+    pub fn map(&self, criteria: &[Criterion], results: &[TestResult]) -> Map {
+        let known = Known::new(results);
+        let wording = criteria
+            .iter()
+            .map(|criterion| words(&criterion.text))
+            .collect_vec();
+        let mut entries = vec![Entry::default(); criteria.len()];
+        let mut unplaced = Vec::new();
+        // A heading or an item that names a criterion speaks for what stands below it.
+        let mut above: Option<(usize, Reference)> = None;
+        let mut lists_criteria = false;
+        for block in &self.blocks {
+            if matches!(block.kind, Kind::Heading | Kind::Paragraph)
+                || block.kind == Kind::Row && !lists_criteria
+            {
+                lists_criteria =
+                    pattern!(r"(?i)criteri(a|on)\b\D*$|acceptance").is_match(&block.text);
+            }
+            for (depth, text) in pieces(block) {
+                let mut names = known.named_in(text);
+                // A test may be called after the function that a criterion is about.
+                names.retain(|name| {
+                    name.contains(' ')
+                        || !criteria
+                            .iter()
+                            .any(|criterion| criterion.text.contains(&format!("{name}(")))
+                });
+                let prose = names
+                    .iter()
+                    .fold(text.to_owned(), |prose, name| prose.replace(name, " "));
+                let own = by_number(&prose, criteria.len())
+                    .or_else(|| by_wording(&words(&prose), &wording, lists_criteria))
+                    .or_else(|| by_position(block.kind, &prose, lists_criteria, criteria.len()));
+                above = above.filter(|(outer, _)| depth > *outer);
+                if let Some(own) = own.clone().filter(|own| own.certain || above.is_none()) {
+                    above = Some((depth, own));
+                }
+                match above.as_ref().map(|(_, reference)| reference) {
+                    Some(reference) => assign(&mut entries, reference, &names),
+                    None => unplaced.extend(names),
+                }
+            }
+        }
+        unplaced.retain(|name| {
+            !entries
+                .iter()
+                .any(|entry| entry.names.contains(&TestId::named(name, None)))
+        });
+        // A map that was understood in full and leaves a criterion out admits that it has no test.
+        let is_complete = unplaced.is_empty() && entries.iter().any(|entry| entry.binding);
+        for entry in entries.iter_mut().filter(|entry| entry.names.is_empty()) {
+            entry.binding = is_complete;
+        }
+        Map { entries }
+    }
+}
+
+fn assign(entries: &mut [Entry], reference: &Reference, names: &[String]) {
+    for index in reference.criteria.iter().filter(|_| !names.is_empty()) {
+        let entry = &mut entries[*index];
+        if reference.certain && !entry.binding {
+            *entry = Entry {
+                names: Vec::new(),
+                binding: true,
+            };
+        }
+        if reference.certain == entry.binding {
+            entry
+                .names
+                .extend(names.iter().map(|name| TestId::named(name, None)));
+        }
+    }
+}
+
+/// The parts of a block that may each speak of one criterion, with how deep they stand.
+fn pieces(block: &Block) -> Vec<(usize, &str)> {
+    let text = block.text.as_str();
+    match block.kind {
+        Kind::Heading => vec![(0, text)],
+        Kind::Item { depth, .. } => vec![(2 + depth, text)],
+        Kind::Row if text.trim_start().starts_with('|') => vec![(4, text)],
+        Kind::Row => vec![(3, text)],
+        Kind::Paragraph | Kind::Code => {
+            let continues = pattern!(
+                r"(?i)^(\s|->|→|tests?:|(covered|tested|proven|verified) (by|in)|see |`?test\w)"
+            );
+            let lines = text.lines().flat_map(|line| line.split(". "));
+            lines
+                .map(|line| (1 + usize::from(continues.is_match(line)), line))
+                .collect()
+        }
+    }
+}
+
+fn by_number(text: &str, count: usize) -> Option<Reference> {
+    let numbered = pattern!(
+        r"(?i)\b(?:criteri(?:on|a)|AC|requirement)[ #-]*(\d+(?:(?:, ?| and | & )#?\d+\b)*)\b|^\s*#?(\d+)\.?\s*[|:]"
+    );
+    let found = numbered.captures(text)?;
+    let numbers = found
+        .get(1)
+        .or(found.get(2))?
+        .as_str()
+        .split(|c: char| !c.is_ascii_digit());
+    let indexes = numbers.filter_map(|number| number.parse::<usize>().ok()?.checked_sub(1));
+    let criteria = indexes.filter(|index| *index < count).collect_vec();
+    (!criteria.is_empty()).then_some(Reference {
+        criteria,
+        certain: true,
+    })
+}
+
+/// A numbered list that holds nothing but tests, or that is said to be of the criteria.
+fn by_position(kind: Kind, prose: &str, lists_criteria: bool, count: usize) -> Option<Reference> {
+    let Kind::Item {
+        depth: 1,
+        number: Some(number),
+    } = kind
+    else {
+        return None;
+    };
+    let index = (number as usize)
+        .checked_sub(1)
+        .filter(|index| *index < count)?;
+    (lists_criteria || words(prose).is_empty()).then(|| Reference {
+        criteria: vec![index],
+        certain: lists_criteria,
+    })
+}
+
+fn by_wording(
+    said: &HashSet<String>,
+    criteria: &[HashSet<String>],
+    lists_criteria: bool,
+) -> Option<Reference> {
+    // A word that several criteria share says little about which one is meant.
+    let weight =
+        |word: &String| 1.0 / criteria.iter().filter(|other| other.contains(word)).count() as f64;
+    let scores = criteria.iter().map(|wanted| {
+        let shared: f64 = wanted.intersection(said).map(weight).sum();
+        (
+            shared,
+            shared / wanted.iter().map(weight).sum::<f64>().max(f64::EPSILON),
+        )
+    });
+    let ranked = scores
+        .enumerate()
+        .sorted_by(|(_, a), (_, b)| (b.0 + b.1).total_cmp(&(a.0 + a.1)))
+        .collect_vec();
+    let (index, (shared, share)) = *ranked.first()?;
+    let is_clear = ranked
+        .get(1)
+        .is_none_or(|(_, next)| next.0 + next.1 < shared + share);
+    let is_near = share >= 0.7
+        || shared >= 1.0 && (share >= 0.3 || shared >= 0.5 * said.len() as f64 || lists_criteria);
+    (is_clear && is_near).then(|| Reference {
+        criteria: vec![index],
+        certain: share >= 0.7 || lists_criteria && shared >= 2.0,
+    })
+}
+
+/// The words that carry meaning, cut to a rough stem.
+fn words(text: &str) -> HashSet<String> {
+    let filler = pattern!(
+        r"^(a|an|the|is|are|be|to|of|in|on|by|for|and|or|it|its|that|this|with|as|now|see|has|tests?|tested|covered|covers|x)$"
+    );
+    let text = text.to_lowercase();
+    let words = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty() && !filler.is_match(word));
+    words
+        .map(|word| {
+            pattern!(r"^(.{3,}?)(ing|ed|es|s|e)$")
+                .replace(word, "$1")
+                .into_owned()
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(description: &str) -> Vec<String> {
+        let criteria = [
+            "parse_size(\"4k\") == 4096",
+            "Bare numbers keep working: parse_size(\"512\") == 512",
+        ];
+        let criteria = criteria.map(|text| Criterion {
+            text: text.to_owned(),
+            manual: false,
+        });
+        let map = Description::read(description).map(&criteria, &[]);
+        map.entries
+            .iter()
+            .map(|entry| entry.names.iter().join(" "))
+            .collect()
+    }
+
+    #[test]
+    fn maps_read_alike_in_every_form() {
+        for description in [
+            "| Criterion | Test |\n|---|---|\n| 4k is 4096 | `test_k` |\n| Bare numbers | test_b |",
+            "| # | Test |\n|---|---|\n| 2 | test_b |\n| 1 | test_k |",
+            "- [x] `parse_size(\"4k\") == 4096` → `test_k`\n- [x] Bare numbers keep\n  working → `test_b`",
+            "- Bare numbers keep working\n  - test_b\n- \"4k\" gives 4096\n  - test_k",
+            "Criterion 1: test_k\r\nCriterion 2: test_b\r\n",
+            "## Criteria\n1. Units: test_k\n2. Plain input: test_b",
+            "### Bare numbers keep working\nSee test_b.\n### AC1\nSee test_k.",
+            "**parse_size(\"4k\") == 4096**\nTest: test_k\n\n**Bare numbers keep working**\nTest: test_b",
+            "test_k shows that 4k is 4096. Bare numbers are covered by test_b.",
+        ] {
+            assert_eq!(read(description), ["test_k", "test_b"], "{description}");
+        }
+    }
+
+    #[test]
+    fn a_list_of_new_tests_is_no_map() {
+        assert_eq!(read("Changes:\n1. Added test_k\n2. Added test_b"), ["", ""]);
+    }
+}

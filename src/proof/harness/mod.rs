@@ -1,0 +1,210 @@
+//! Tells the code from what judges it (tests, their data, scripts, configuration), and builds the
+//! trees that pair one side's code with the other side's judges.
+
+mod manifests;
+mod scripts;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::Change;
+use super::written::Written;
+use crate::git::{FileDiff, Oid, TreeEdit};
+use crate::pattern;
+use crate::syntax::{Language, Source, Tokens, graft_tests, is_test_path};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Code,
+    Test,
+    Config,
+}
+
+pub struct Harness<'a> {
+    change: &'a Change<'a>,
+    roles: Vec<Role>,
+    /// The edits that put base's judges back on the branch.
+    restoring: Vec<TreeEdit>,
+    /// The scripts and configuration among them.
+    pub restored_config: Vec<String>,
+}
+
+impl<'a> Harness<'a> {
+    pub fn read(change: &'a Change, written: &Written) -> Result<Self> {
+        let scripts = scripts::called(change)?;
+        let roles = change
+            .files
+            .iter()
+            .map(|file| role(file, &scripts))
+            .collect();
+        let mut harness = Self {
+            change,
+            roles,
+            restoring: Vec::new(),
+            restored_config: Vec::new(),
+        };
+        for (file, role) in change.files.iter().zip(harness.roles.clone()) {
+            if file.paths().any(|path| written.may_change_file(path)) {
+                continue;
+            }
+            let edits = match role {
+                Role::Test if harness.keeps_test_file(file, written) => Vec::new(),
+                // Base has no version of a new script that the operator named.
+                Role::Config if file.old.is_none() && scripts.contains(file.path()) => Vec::new(),
+                Role::Config if scripts::only_lists_files(change, file) => Vec::new(),
+                Role::Test | Role::Config => file.undo(),
+                Role::Code => harness.with_base_parts(file, written).into_iter().collect(),
+            };
+            let is_config = role == Role::Config || manifests::is_mixed(file.path());
+            if is_config && !edits.is_empty() {
+                harness.restored_config.push(file.path().to_owned());
+            }
+            harness.restoring.extend(edits);
+        }
+        Ok(harness)
+    }
+
+    /// Whether the branch changes anything that judges it.
+    pub fn is_changed(&self) -> bool {
+        !self.restoring.is_empty()
+    }
+
+    pub fn base_tests_on_new_code(&self) -> Result<Oid> {
+        self.edit(self.restoring.clone())
+    }
+
+    pub fn tests_on_base_code(&self) -> Result<Oid> {
+        let mut edits = Vec::new();
+        // New tests may need new libraries, and a manifest alone makes no test pass.
+        let builds_tests =
+            pattern!(r"(^|/)(Cargo\.(toml|lock)|go\.(mod|sum)|pom\.xml|build\.gradle(\.kts)?)$");
+        for file in self
+            .code()
+            .filter(|file| !builds_tests.is_match(file.path()))
+        {
+            edits.extend(file.undo());
+            if let Some((old, before, after)) = self.both_sides(file) {
+                let mixed =
+                    graft_tests(old, before, after).or_else(|| manifests::mix(old, before, after));
+                edits.extend(mixed.map(|content| TreeEdit::Write {
+                    path: old.to_owned(),
+                    content,
+                }));
+            }
+        }
+        self.edit(edits)
+    }
+
+    /// The changed files that are neither tests nor their configuration.
+    pub fn code(&self) -> impl Iterator<Item = &'a FileDiff> {
+        let files = self.change.files.iter().zip(&self.roles);
+        files
+            .filter(|(_, role)| **role == Role::Code)
+            .map(|(file, _)| file)
+    }
+
+    /// The first source file whose program differs, comments and inline tests aside.
+    pub fn changed_program(&self) -> Option<&'a str> {
+        let other_source = pattern!(
+            r"\.(c|cc|cpp|cxx|h|hpp|cs|kt|scala|swift|rb|php|pl|pm|lua|sh|bash|exs?|erl|hs|ml|dart|zig|vue|svelte)$"
+        );
+        let differs = |file: &&FileDiff| {
+            let old = file
+                .old
+                .as_ref()
+                .and_then(|old| self.change.before(&old.path));
+            let program = |bytes: Option<&[u8]>| program(file.path(), bytes.unwrap_or_default());
+            match Language::of(file.path()) {
+                Some(_) => program(old) != program(self.change.after(file.path())),
+                None => other_source.is_match(file.path()) && !file.hunks.is_empty(),
+            }
+        };
+        self.code().find(differs).map(FileDiff::path)
+    }
+
+    fn keeps_test_file(&self, file: &FileDiff, written: &Written) -> bool {
+        let language = Language::of(file.path());
+        match (&file.old, &file.new) {
+            // It moved, perhaps along with its code.
+            (Some(old), Some(new)) if old.id == new.id => true,
+            // Rust code that stays may declare it as a module, or include it.
+            (None, _) => {
+                let is_rust = |file: &FileDiff| Language::of(file.path()) == Some(Language::Rust);
+                pattern!(r"(^|/)src/").is_match(file.path()) && self.code().any(is_rust)
+            }
+            // One test that no longer compiles would take the file's other tests with it.
+            (Some(old), _) => {
+                !matches!(language, Some(Language::Python | Language::JavaScript))
+                    && written.changeable().any(|test| test.path == old.path)
+            }
+        }
+    }
+
+    /// A file of code with base's inline tests or test settings, where they differ from its own.
+    fn with_base_parts(&self, file: &FileDiff, written: &Written) -> Option<TreeEdit> {
+        let (old, before, after) = self.both_sides(file)?;
+        let path = file.path();
+        // Inline tests that left the file went with their code, and would not compile here.
+        let remaining = written.after.iter().filter(|test| test.path == path);
+        let remaining: HashSet<_> = remaining.map(|test| &test.case.name).collect();
+        let mut old_tests = written.before.iter().filter(|test| test.path == old);
+        if !old_tests.all(|test| remaining.contains(&test.case.name))
+            || written.changeable().any(|test| test.path == old)
+        {
+            return None;
+        }
+        let content =
+            graft_tests(path, after, before).or_else(|| manifests::mix(path, after, before))?;
+        (content != after).then(|| TreeEdit::Write {
+            path: path.to_owned(),
+            content,
+        })
+    }
+
+    fn both_sides<'f>(&self, file: &'f FileDiff) -> Option<(&'f str, &'a [u8], &'a [u8])> {
+        let old = &file.old.as_ref()?.path;
+        Some((
+            old,
+            self.change.before(old)?,
+            self.change.after(file.path())?,
+        ))
+    }
+
+    fn edit(&self, mut edits: Vec<TreeEdit>) -> Result<Oid> {
+        // One file may take the place of another.
+        edits.sort_by_key(|edit| !matches!(edit, TreeEdit::Remove { .. }));
+        self.change.repo.write_tree(&self.change.claim.head, &edits)
+    }
+}
+
+/// What a source file tells the compiler, without its inline tests.
+pub fn program(path: &str, bytes: &[u8]) -> Option<Tokens> {
+    let code = graft_tests(path, bytes, b"");
+    Some(
+        Source::parse(path, code.as_deref().unwrap_or(bytes))?
+            .root()
+            .tokens(),
+    )
+}
+
+fn role(file: &FileDiff, scripts: &HashSet<String>) -> Role {
+    let config = pattern!(
+        r"(?x) (^|/) ( conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc
+        | (site|user)customize\.py | \.?mypy\.ini | \.?(ruff|clippy|rustfmt)\.toml | \.flake8 | \.?pylintrc
+        | (jest|vitest|karma|playwright|ava|eslint)\.(config|conf|setup|workspace)\.\w+ | setupTests\.\w+
+        | \.(mocharc|eslintrc|eslintignore|nycrc|c8rc|npmrc|golangci)(\.\w+)?
+        | \.config/nextest\.toml | \.cargo/config(\.toml)? | \.mvn/\w+\.config
+        | junit-platform\.properties | testng\.xml ) $"
+    );
+    // `python -m pytest` prefers a module in the working folder to the real one.
+    let shadows_runner = pattern!(r"^(src/)?(_?pytest|unittest)(\.py$|/)");
+    let is_config = |path: &str| config.is_match(path) || scripts.contains(path);
+    if file.paths().any(is_config) || file.old.is_none() && shadows_runner.is_match(file.path()) {
+        Role::Config
+    } else if file.paths().all(is_test_path) {
+        Role::Test
+    } else {
+        Role::Code
+    }
+}

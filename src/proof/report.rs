@@ -1,0 +1,196 @@
+//! The result of judging one commit.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+use super::suite::passing;
+use super::trials::{Run, Trials, names_tests};
+use super::written::family;
+use super::{Before, Change, CriterionProof, Finding, Status};
+use crate::git::{FileDiff, Oid};
+use crate::policy::{TestCommand, Ticket};
+use crate::trial::{Outcome, TestId};
+
+/// Only [`prove`](super::prove) makes one, so that to hold a proof is to have run it.
+#[derive(Debug, Clone)]
+pub struct Proof {
+    base: Oid,
+    head: Oid,
+    pub command: TestCommand,
+    pub ticket: Option<Ticket>,
+    pub files: Vec<FileDiff>,
+    /// Those that block come first.
+    pub findings: Vec<Finding>,
+    pub criteria: Vec<CriterionProof>,
+    /// The tests that are new, edited, named for a criterion, or red on base. All pass now.
+    pub tests: Vec<TestProof>,
+    /// The checks that could not be made, and why.
+    pub not_possible: Vec<String>,
+    /// The run of the whole suite on the branch.
+    pub suite: Arc<Outcome>,
+    pub(super) failure: Option<Arc<Outcome>>,
+    pub(super) runs: Vec<Run>,
+    pub(super) is_scoped: bool,
+    pub(super) is_described: bool,
+    /// Base was run too.
+    pub(super) is_compared: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct TestProof {
+    #[serde(rename = "name", serialize_with = "as_name")]
+    pub id: TestId,
+    pub before: Before,
+    /// The branch adds or edits it.
+    pub new: bool,
+}
+
+impl Proof {
+    pub(super) fn new(change: &Change, suite: Arc<Outcome>) -> Self {
+        let claim = &change.claim;
+        Self {
+            base: claim.base.clone(),
+            head: claim.head.clone(),
+            command: claim.command.clone(),
+            ticket: claim.ticket.clone(),
+            files: change.files.clone(),
+            findings: Vec::new(),
+            criteria: Vec::new(),
+            tests: Vec::new(),
+            not_possible: Vec::new(),
+            failure: (!suite.passed()).then(|| suite.clone()),
+            suite,
+            runs: Vec::new(),
+            is_compared: false,
+            is_scoped: claim.allowed().is_some(),
+            is_described: claim.description.is_some(),
+        }
+    }
+
+    pub(super) fn finish(&mut self, trials: Trials) {
+        self.findings.sort_by_key(|finding| !finding.blocks);
+        self.runs = trials.runs;
+        if self.suite.passed() && !self.per_test() && self.results_are_sound() {
+            self.not_possible.push(format!(
+                "`{}` gives only an exit status. It cannot show that every test ran, that results \
+                 are not forged, or which test covers a criterion.",
+                self.command
+            ));
+        }
+        self.not_possible
+            .extend(trials.not_possible.into_iter().unique());
+    }
+
+    /// The merge base that the commit was judged against.
+    pub fn base(&self) -> &Oid {
+        &self.base
+    }
+
+    pub fn head(&self) -> &Oid {
+        &self.head
+    }
+
+    /// No finding blocks. Criteria may still be unproven.
+    pub fn holds(&self) -> bool {
+        self.blocking().next().is_none()
+    }
+
+    /// It holds, and no criterion is unproven.
+    pub fn is_complete(&self) -> bool {
+        self.holds() && self.unproven().next().is_none()
+    }
+
+    /// Something blocks that is more than a test which fails or is lacking.
+    pub fn breaks_rules(&self) -> bool {
+        let is_unfinished = |id| matches!(id, "suite-red" | "no-red-to-green" | "no-change");
+        self.blocking().any(|finding| !is_unfinished(finding.id))
+    }
+
+    pub fn blocking(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.blocks)
+    }
+
+    pub fn unproven(&self) -> impl Iterator<Item = &CriterionProof> {
+        self.criteria
+            .iter()
+            .filter(|criterion| criterion.status == Status::Unproven)
+    }
+
+    /// The red run that stands against the commit: of its own suite, or else of base's tests.
+    pub fn failure(&self) -> Option<&Outcome> {
+        self.failure.as_deref()
+    }
+
+    pub(super) fn is_blocked_by(&self, ids: &[&str]) -> bool {
+        self.blocking().any(|finding| ids.contains(&finding.id))
+    }
+
+    pub(super) fn per_test(&self) -> bool {
+        names_tests(&self.suite)
+    }
+
+    pub(super) fn passed_count(&self) -> usize {
+        passing(&self.suite).count()
+    }
+
+    pub(super) fn results_are_sound(&self) -> bool {
+        !self.is_blocked_by(&["results-forged", "tests-not-run"])
+    }
+
+    pub(super) fn suite_holds(&self) -> bool {
+        self.results_are_sound() && !self.is_blocked_by(&["suite-red", "base-tests-fail"])
+    }
+
+    /// Each of these tests with its rows taken together: its name, and what it did on base's code.
+    pub(super) fn rows(&self, wanted: impl Fn(&TestProof) -> bool) -> Vec<(String, String)> {
+        let tests = self.tests.iter().filter(|test| wanted(test));
+        let families = tests.into_group_map_by(|test| family(&test.id)).into_iter();
+        let row = |(id, rows): (TestId, Vec<&TestProof>)| {
+            let worst = rows
+                .iter()
+                .map(|row| row.before)
+                .max()
+                .unwrap_or(Before::NotRun);
+            let verb = match worst {
+                Before::Failed => "fails",
+                Before::Errored => "does not import or compile",
+                Before::Passed => "passes",
+                Before::NotRun => "not run",
+            };
+            let before = match rows.iter().filter(|row| row.before == worst).count() {
+                all if all == rows.len() => verb.to_owned(),
+                some => format!("{verb} in {some} of {} cases", rows.len()),
+            };
+            (id.to_string(), before)
+        };
+        families.map(row).sorted().collect()
+    }
+}
+
+impl Serialize for Proof {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("holds", &self.holds())?;
+        map.serialize_entry("base", &self.base)?;
+        map.serialize_entry("head", &self.head)?;
+        map.serialize_entry("command", &self.command.to_string())?;
+        map.serialize_entry("findings", &self.findings)?;
+        map.serialize_entry("criteria", &self.criteria)?;
+        map.serialize_entry("tests", &self.tests)?;
+        map.serialize_entry("passed", &self.passed_count())?;
+        map.serialize_entry("not_possible", &self.not_possible)?;
+        map.serialize_entry("runs", &self.runs)?;
+        map.end()
+    }
+}
+
+fn as_name<S: Serializer>(id: &TestId, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(id)
+}
+
+pub(super) fn as_names<S: Serializer>(ids: &[TestId], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(ids.iter().map(TestId::to_string))
+}

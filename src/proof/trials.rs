@@ -1,0 +1,218 @@
+//! Runs a proof's trials within its allowance: three of the whole suite, and a time for the rest.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Change;
+use crate::git::Oid;
+use crate::trial::{Exit, Lab, Origin, Outcome, TestId, TestStatus, Trial};
+
+const WHOLE_RUNS: usize = 3;
+/// Runners take no longer filters than this.
+pub const MAX_NARROWED_TESTS: usize = 300;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    Branch,
+    Base,
+    BaseTests,
+    BranchTests,
+    Canary,
+    Rerun,
+    HunkRemoved,
+}
+
+impl Purpose {
+    fn subject(self) -> &'static str {
+        match self {
+            Self::Branch => "the suite on the branch",
+            Self::Base => "the suite on base",
+            Self::BaseTests => "base's tests on the new code",
+            Self::BranchTests => "the branch's tests on base's code",
+            Self::Canary => "tests that were made to fail",
+            Self::Rerun => "the new tests again",
+            Self::HunkRemoved => "the new tests with one hunk taken out",
+        }
+    }
+}
+
+/// One trial, for the record.
+#[derive(Debug, Clone, Serialize)]
+pub struct Run {
+    pub purpose: Purpose,
+    pub whole: bool,
+    pub passed: bool,
+    pub seconds: f64,
+}
+
+pub struct Trials<'a> {
+    lab: &'a Lab,
+    change: &'a Change<'a>,
+    pub head: Arc<Outcome>,
+    /// Whole runs by tree. Often two of a proof's trees are the same.
+    known: HashMap<Oid, Arc<Outcome>>,
+    /// None until a run has shown it.
+    narrows: Option<bool>,
+    time_left: Duration,
+    pub runs: Vec<Run>,
+    /// What was left out, and why.
+    pub not_possible: Vec<String>,
+}
+
+impl<'a> Trials<'a> {
+    /// Runs the suite on the branch.
+    pub fn start(lab: &'a Lab, change: &'a Change) -> Result<Self> {
+        let claim = &change.claim;
+        log::info!("Running the suite on {}", claim.head.short());
+        let head = Arc::new(lab.run_cached(&Trial::new(&claim.head, &claim.command))?);
+        let mut trials = Self {
+            lab,
+            change,
+            known: HashMap::from([(change.repo.tree_of(&claim.head)?, head.clone())]),
+            narrows: (!names_tests(&head)).then_some(false),
+            time_left: Duration::from_secs(change.config.proof.narrowed_seconds),
+            runs: Vec::new(),
+            not_possible: Vec::new(),
+            head: head.clone(),
+        };
+        trials.record(Purpose::Branch, true, &head);
+        Ok(trials)
+    }
+
+    /// The suite on base. An autofix is spared it where there is nothing to compare: its base is
+    /// known to be red, it leaves the tests alone, and none of them is skipped.
+    pub fn base(&mut self, judges_changed: bool) -> Result<Option<Arc<Outcome>>> {
+        let claim = &self.change.claim;
+        let is_plain = names_tests(&self.head)
+            && self
+                .head
+                .tests
+                .iter()
+                .all(|test| test.status == TestStatus::Passed);
+        let is_known = self
+            .lab
+            .cached(&Trial::new(&claim.base, &claim.command))
+            .is_some();
+        if claim.scope.is_some() && !judges_changed && is_plain && !is_known {
+            return Ok(None);
+        }
+        self.whole(&claim.base, Purpose::Base)
+    }
+
+    /// The whole suite, unless its runs are used up.
+    pub fn whole(&mut self, tree: &Oid, purpose: Purpose) -> Result<Option<Arc<Outcome>>> {
+        let key = self.change.repo.tree_of(tree)?;
+        if let Some(known) = self.known.get(&key) {
+            return Ok(Some(known.clone()));
+        }
+        if !self.has_whole_run() {
+            return Ok(self.leave_out(purpose, "a proof runs the whole suite at most three times"));
+        }
+        let claim = &self.change.claim;
+        let is_base = key == self.change.repo.tree_of(&claim.base)?;
+        let (tree, purpose) = if is_base {
+            (&claim.base, Purpose::Base)
+        } else {
+            (tree, purpose)
+        };
+        // The red commit under an autofix may be anyone's.
+        let origin = if is_base && claim.scope.is_none() {
+            Origin::Team
+        } else {
+            Origin::Untrusted
+        };
+        log::info!("Running {}", purpose.subject());
+        let outcome = Arc::new(
+            self.lab
+                .run_cached(&Trial::new(tree, &claim.command).origin(origin))?,
+        );
+        self.record(purpose, true, &outcome);
+        self.known.insert(key, outcome.clone());
+        Ok(Some(outcome))
+    }
+
+    /// At least the wanted tests: by narrowing where the command allows it, else by a whole run.
+    pub fn some(
+        &mut self,
+        tree: &Oid,
+        wanted: &[TestId],
+        purpose: Purpose,
+    ) -> Result<Option<Arc<Outcome>>> {
+        let may_narrow = self.narrows.unwrap_or(self.has_whole_run());
+        let is_base = *tree == self.change.repo.tree_of(&self.change.claim.base)?;
+        let is_known = purpose != Purpose::Rerun && self.known.contains_key(tree);
+        if !may_narrow || is_base || is_known || wanted.len() > MAX_NARROWED_TESTS {
+            return self.whole(tree, purpose);
+        }
+        if self.time_left.is_zero() {
+            return Ok(self.leave_out(purpose, "`proof.narrowed_seconds` is used up"));
+        }
+        log::info!("Running {}", purpose.subject());
+        // Long enough that only a test which hangs gets there, even after a cold build.
+        let patience = self.head.duration * 10 + Duration::from_secs(60);
+        let trial = Trial::new(tree, &self.change.claim.command)
+            .only(wanted.to_vec())
+            .timeout(patience.min(self.time_left));
+        let outcome = Arc::new(match purpose {
+            Purpose::Rerun => self.lab.run(&trial)?,
+            _ => self.lab.run_cached(&trial)?,
+        });
+        let ran_out = outcome.exit == Exit::TimedOut && self.time_left < patience;
+        self.time_left = self.time_left.saturating_sub(outcome.duration);
+        // A run that ends before its first test shows nothing about narrowing.
+        let whole = !outcome.narrowed && names_tests(&outcome);
+        if whole || outcome.narrowed {
+            self.narrows = Some(outcome.narrowed);
+        }
+        self.record(purpose, whole, &outcome);
+        if ran_out {
+            return Ok(self.leave_out(purpose, "its time ran out"));
+        }
+        if whole {
+            self.known.insert(tree.clone(), outcome.clone());
+        }
+        Ok(Some(outcome))
+    }
+
+    /// Cuts the time that is left for narrowed runs.
+    pub fn limit(&mut self, time: Duration) {
+        self.time_left = self.time_left.min(time);
+    }
+
+    /// Whether another narrowed run is likely to end in time.
+    pub fn has_time_to_narrow(&self) -> bool {
+        let last = self.runs.iter().rfind(|run| !run.whole);
+        self.narrows == Some(true)
+            && last.is_some_and(|run| run.seconds < self.time_left.as_secs_f64())
+    }
+
+    fn has_whole_run(&self) -> bool {
+        self.runs.iter().filter(|run| run.whole).count() < WHOLE_RUNS
+    }
+
+    fn record(&mut self, purpose: Purpose, whole: bool, outcome: &Outcome) {
+        let seconds = outcome.duration.as_secs_f64();
+        self.runs.push(Run {
+            purpose,
+            whole,
+            passed: outcome.passed(),
+            seconds,
+        });
+    }
+
+    fn leave_out(&mut self, purpose: Purpose, reason: &str) -> Option<Arc<Outcome>> {
+        self.not_possible
+            .push(format!("Running {}: {reason}.", purpose.subject()));
+        None
+    }
+}
+
+/// Whether a run gave more than an exit status.
+pub fn names_tests(outcome: &Outcome) -> bool {
+    outcome.tests.iter().any(|test| !test.id.is_whole())
+}
