@@ -6,9 +6,10 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::{Output, Status, input};
+use crate::git::Repo;
 use crate::interrupt;
 use crate::logs::{self, Distilled, GreenLog, Hint, Options, Redactor};
-use crate::policy::Config;
+use crate::policy::{Config, POLICY_FILE};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +36,7 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
             .as_deref()
             .map(|path| read(path, GreenLog::read))
             .transpose()?,
-        redactor: Redactor::from_env(&Config::default()),
+        redactor: Redactor::from_env(&policy()?),
     };
     let distilled = read(&args.file, move |log| logs::distill(log, &options))?;
     if distilled.excerpts.is_empty() {
@@ -45,6 +46,17 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     }
     out.result(&distilled, || describe(&distilled))?;
     Ok(Status::Done)
+}
+
+/// The policy can name more secret variables, but no repository is needed.
+fn policy() -> Result<Config> {
+    let file = Repo::discover(Path::new(".")).map(|repo| repo.root().join(POLICY_FILE));
+    match file {
+        Ok(file) if file.exists() => {
+            Config::parse(&input::text(&file, 1 << 20)?).context(POLICY_FILE)
+        }
+        _ => Ok(Config::default()),
+    }
 }
 
 /// Reads on another thread, so that Ctrl-C also ends a wait for standard input.

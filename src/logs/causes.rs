@@ -12,7 +12,7 @@ use super::pattern;
 use super::rank::Reading;
 use super::signal::Signal;
 use super::signatures::{self, CauseKind, Hint};
-use super::steps::{Role, Steps};
+use super::steps::Role;
 
 /// A known kind of failure, and the line that shows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -41,33 +41,60 @@ static COMPARED: LazyLock<Regex> = LazyLock::new(|| {
 });
 static WANTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[,;] (?:want|expected)\b"));
 
-/// Lines that carry a test's name. In pytest's summary the message follows " - ".
+/// Lines that name a failed test. In pytest's summary the message follows " - ".
 static TEST_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^\s*(?:(?:✗|✘|✕|✖|×|●|▶|❯) .*|not ok .*|--- FAIL.*|FAIL[: ].*|\d+\) .*|_{3,} .*|---- .*|test \S+ \.\.\..*",
-        r"|(?:FAILED|ERROR) \S+::.*?(?: - |$)|\S+::\S+\[.*|.* > .* FAILED$|.* \.\.\. (?:FAIL|ERROR)$)",
+        r"^\s*(?:(?:✗|✘|✕|✖|×|●|▶|❯) .*|not ok .*|--- FAIL.*|FAIL[: ].*|ERROR: \w+ \(.*|\d+\) .*|_{3,} .*|---- .*",
+        r"|(?:FAILED|ERROR) \S+\.py\b.*?(?: - |$)|\S+::\S+\[.*|.*(?: > .*|::.*| \.\.\.) (?:FAIL|FAILED|ERROR)(?: +\[ *\d+%\])?$|.*<<< (?:FAILURE|ERROR).*)",
     ))
 });
 
-/// Lines by which a tool says that it is carrying on.
-static CARRIES_ON: LazyLock<Regex> = LazyLock::new(|| {
+/// A tool that retries may still give up; one that falls back has got past the problem.
+static RETRIES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)retrying|will retry|trying again|retry in|tries remaining|attempt \d|- skipping$")
+});
+static FALLS_BACK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)retrying|will retry|trying again|retry in|tries remaining|attempt \d|falling back|fall back|ignor(?:ed|ing)|continuing|skipping",
+        r"(?i)\b(?:fall(?:ing)? ?back|ignor(?:ed|ing)|continuing|skipped|using (?:the )?cache|non-fatal|\(expected\))",
     )
 });
 
 static RECOVERED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^\s*(?:Successfully (?:installed|built)|added \d+ packages|Downloaded |Finished |Fetched \d)|(?i:succeeded|recovered|connected to|is ready)",
-    )
+    pattern(concat!(
+        r"^\s*(?:Successfully (?:installed|built)|added \d+ packages|Downloaded |Finished `?(?:dev|test|release))",
+        r"|(?i:(?:[a-z]|attempt \d+) succeeded|\brecovered\b|(?:^|[:\]] )(?:re)?connected\b|\bis (?:ready|up)\b)",
+    ))
 });
 
 /// The form of an error that ended a test or a program, as opposed to one that was only logged.
 static RAISED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^E  |^(?:FAILED|ERROR) \S+ - |^\s*(?:Caused by: |\[cause\]: )?[\w.]*(?:Error|Exception)\b|on an `Err` value|_test\.go:\d+: |^(?:fatal|panic|error): ",
-    )
+    pattern(concat!(
+        r"^E  |^(?:FAILED|ERROR) \S+ - |^\s*(?:Caused by: |\[cause\]: )?[\w.]*(?:Error|Exception)\b",
+        r"|on an `Err` value|: Os \{ code|_test\.go:\d+: |^\s*(?:fatal|panic|error): ",
+    ))
 });
+
+/// A tool that gave up after retrying ends within this many lines of its last try.
+const LAST_WORDS: usize = 25;
+
+/// Where a line stands among the results of tests.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    /// The line that names the failed test whose report this is part of.
+    report: Option<usize>,
+    /// In output that a runner captured, and shows below the real failure.
+    captured: bool,
+    /// Printed by a test that went on to pass.
+    by_passing_test: bool,
+}
+
+struct Judge<'a> {
+    reading: &'a Reading,
+    positions: Vec<Position>,
+    /// The lines that show a defect themselves, unlike a closing "could not compile".
+    defects: Vec<usize>,
+    last_recovery: Option<usize>,
+}
 
 /// The causes that the failing steps show, one of each kind, the most telling first.
 pub(super) fn find(reading: &Reading) -> Vec<Cause> {
@@ -76,45 +103,54 @@ pub(super) fn find(reading: &Reading) -> Vec<Cause> {
         signals,
         steps,
         familiar,
+        ..
     } = reading;
-    let sightings: Vec<_> = (0..lines.len())
-        .filter(|&index| steps.roles[index] == Role::Failing && signals[index] != Signal::Routine)
+    let failing = || (0..lines.len()).filter(|&index| steps.roles[index] == Role::Failing);
+    let positions = positions(reading);
+    let mut sightings = failing()
+        .filter(|&index| !signals[index].is_dull())
         .filter_map(|index| Some((index, read(lines, index)?)))
-        .filter(|&(index, kind)| kind.hint() == Hint::Defect || !familiar[index])
-        .collect();
-    let last_defect = sightings
-        .iter()
-        .rfind(|(_, kind)| kind.hint() == Hint::Defect)
-        .map(|&(index, _)| index);
-    let last_recovery = (0..lines.len()).rfind(|&index| {
-        steps.roles[index] == Role::Failing
-            && signals[index].weight() == 0.0
-            && RECOVERED.is_match(lines[index].text.as_bytes())
-    });
-    let stands = |index: usize, kind: CauseKind| {
-        let text = lines[index].text.as_bytes();
-        let tentative = signals[index] == Signal::Warning || CARRIES_ON.is_match(text);
-        let fatal = matches!(
-            kind,
-            CauseKind::Disk | CauseKind::Memory | CauseKind::Killed
-        );
-        if RAISED.is_match(text) && !tentative {
-            // The build went on, and failed later for a reason of its own.
-            let overtaken = last_defect > Some(index)
-                && (last_recovery > Some(index) || !in_report(lines, signals, index));
-            !overtaken
-        } else if last_defect.is_some() {
-            !tentative && last_defect < Some(index) && fatal
-        } else {
-            last_recovery < Some(index) && !(tentative && passes_follow(signals, steps, index))
-        }
+        .filter(|&(index, kind)| match kind {
+            CauseKind::Compile
+            | CauseKind::Lint
+            | CauseKind::Assertion
+            | CauseKind::TestFailure => true,
+            _ => {
+                !familiar[index]
+                    && !positions[index].by_passing_test
+                    && !FALLS_BACK.is_match(lines[index].text.as_bytes())
+            }
+        })
+        .collect_vec();
+    let is_defect = |index: usize, kind: CauseKind| {
+        kind.hint() == Hint::Defect && signals[index] != Signal::Summary
     };
-    sightings
+    let judge = Judge {
+        reading,
+        positions,
+        defects: sightings
+            .iter()
+            .filter(|&&(index, kind)| is_defect(index, kind))
+            .map(|&(index, _)| index)
+            .collect(),
+        last_recovery: failing().rfind(|&index| {
+            signals[index].weight() == 0.0 && RECOVERED.is_match(lines[index].body().as_bytes())
+        }),
+    };
+    sightings.retain(|&(index, kind)| {
+        kind.hint() != Hint::Outside || judge.failed_the_build(index, kind)
+    });
+    if sightings
         .iter()
-        .filter(|&&(index, kind)| kind.hint() != Hint::Outside || stands(index, kind))
-        .sorted_by_key(|&&(index, kind)| (kind.hint(), signals[index] == Signal::Warning))
-        .unique_by(|(_, kind)| *kind)
-        .map(|&(index, kind)| Cause {
+        .any(|(_, kind)| kind.hint() == Hint::Outside)
+    {
+        sightings.retain(|&(index, kind)| kind.hint() != Hint::Defect || is_defect(index, kind));
+    }
+    sightings
+        .into_iter()
+        .sorted_by_key(|&(index, kind)| (kind.hint(), signals[index] == Signal::Warning))
+        .unique_by(|&(_, kind)| kind)
+        .map(|(index, kind)| Cause {
             kind,
             hint: kind.hint(),
             line: lines[index].number,
@@ -124,52 +160,122 @@ pub(super) fn find(reading: &Reading) -> Vec<Cause> {
         .collect()
 }
 
+impl Judge<'_> {
+    /// Whether an outside cause is what failed the build or one of its tests.
+    fn failed_the_build(&self, index: usize, kind: CauseKind) -> bool {
+        let Reading {
+            lines,
+            signals,
+            steps,
+            ..
+        } = self.reading;
+        let text = lines[index].body().as_bytes();
+        let Position {
+            report, captured, ..
+        } = self.positions[index];
+        let (earlier, later) = self
+            .defects
+            .split_at(self.defects.partition_point(|&defect| defect < index));
+        if report.is_none() && (self.last_recovery > Some(index) || !later.is_empty()) {
+            return false;
+        }
+        if RETRIES.is_match(text) {
+            let rest =
+                (index + 1..lines.len()).take_while(|&after| steps.roles[after] == Role::Failing);
+            let mut rest = rest.take(LAST_WORDS + 1).enumerate();
+            return self.defects.is_empty()
+                && rest.all(|(count, after)| {
+                    count < LAST_WORDS
+                        && !signals[after].is_dull()
+                        && self.positions[after].report.is_none()
+                });
+        }
+        if signals[index] == Signal::Warning {
+            return false;
+        }
+        let in_same_report =
+            |defect: &usize| report.is_some() && self.positions[*defect].report == report;
+        if earlier.last().is_some_and(in_same_report) && captured
+            || later.first().is_some_and(in_same_report)
+        {
+            return false;
+        }
+        let fatal = matches!(
+            kind,
+            CauseKind::Disk | CauseKind::Memory | CauseKind::Killed
+        );
+        self.defects.is_empty()
+            || RAISED.is_match(text)
+            || (fatal && !earlier.last().is_some_and(in_same_report))
+    }
+}
+
+fn positions(reading: &Reading) -> Vec<Position> {
+    let Reading { lines, signals, .. } = reading;
+    let mut position = Position::default();
+    let mut positions = Vec::with_capacity(lines.len());
+    for (index, line) in lines.iter().enumerate() {
+        if signals[index] == Signal::Pass || line.text.starts_with("=== RUN") {
+            position = Position::default();
+        } else if TEST_NAME.is_match(line.body().as_bytes()) {
+            position = Position {
+                report: Some(index),
+                ..Position::default()
+            };
+        } else if line.text.contains("-- Captured ") {
+            position.captured = true;
+        }
+        positions.push(position);
+    }
+    let mut pass_is_next = false;
+    for (position, &signal) in positions.iter_mut().zip(signals).rev() {
+        pass_is_next = signal == Signal::Pass || (pass_is_next && position.report.is_none());
+        position.by_passing_test = pass_is_next;
+    }
+    positions
+}
+
 /// The kind of failure that a line reports, as opposed to one that it quotes or is named after.
 fn read(lines: &[Line], index: usize) -> Option<CauseKind> {
-    let text = lines[index].text.as_bytes();
-    let found: Vec<_> = signatures::matches(&lines[index].text).collect();
-    // A Python traceback shows the source line under each frame.
-    let source = || {
-        index > 0
-            && lines[index - 1].text.trim_start().starts_with("File \"")
-            && lines[index].indent() > lines[index - 1].indent()
-    };
-    if found.is_empty() || LISTING.is_match(text) || source() {
+    let text = lines[index].body();
+    let found = signatures::matches(text).collect_vec();
+    if found.is_empty() || LISTING.is_match(text.as_bytes()) || is_python_source(lines, index) {
         return None;
     }
-    let name_end = TEST_NAME.find(text).map_or(0, |name| name.end());
-    // A compiler or linter quotes code, unless the machine stopped it.
+    let name_end = TEST_NAME.find(text.as_bytes()).map_or(0, |name| name.end());
     let diagnostic = found
         .iter()
-        .find(|(kind, _)| matches!(kind, CauseKind::Compile | CauseKind::Lint));
-    let reported = |&&(kind, at): &&(CauseKind, usize)| match kind.hint() {
-        _ if kind == CauseKind::TestFailure => true,
-        _ if at < name_end => false,
-        Hint::Outside | Hint::Transient => {
-            !COMPARED.is_match(&text[..at])
-                && !WANTED.is_match(&text[at..])
-                && (diagnostic.is_none() || matches!(kind, CauseKind::Disk | CauseKind::Memory))
+        .any(|(kind, _)| matches!(kind, CauseKind::Compile | CauseKind::Lint));
+    let reported = |&(kind, at): &(CauseKind, usize)| {
+        let (before, after) = text.as_bytes().split_at(at);
+        match kind.hint() {
+            _ if kind == CauseKind::TestFailure => true,
+            _ if at < name_end => false,
+            // Python words a missing program and a missing file alike.
+            _ if after.starts_with(b"FileNotFoundError") => lines[..index]
+                .iter()
+                .rev()
+                .take(2)
+                .any(|line| line.text.contains("child_exception_type")),
+            Hint::Outside | Hint::Transient => {
+                let open = |quote: &u8| memchr::memchr_iter(*quote, before).count() % 2 == 1;
+                let quotes_code = diagnostic && b"\"'`".iter().any(open);
+                !(quotes_code || COMPARED.is_match(before) || WANTED.is_match(after))
+            }
+            Hint::Defect | Hint::Unclear => true,
         }
-        Hint::Defect | Hint::Unclear => true,
     };
-    found.iter().find(reported).map(|&(kind, _)| kind)
+    found.into_iter().find(reported).map(|(kind, _)| kind)
 }
 
-/// Whether a line is part of the report of a failure, which a runner prints with no pass between.
-fn in_report(lines: &[Line], signals: &[Signal], index: usize) -> bool {
-    (0..=index)
-        .rev()
-        .take(60)
-        .take_while(|&before| {
-            signals[before] != Signal::Routine && !lines[before].text.contains("- Captured ")
-        })
-        .any(|before| signals[before] == Signal::Report)
-}
-
-/// Whether routine work went on after a line, in the same step.
-fn passes_follow(signals: &[Signal], steps: &Steps, index: usize) -> bool {
-    (index + 1..signals.len())
-        .take(200)
-        .take_while(|&after| steps.roles[after] == Role::Failing)
-        .any(|after| signals[after] == Signal::Routine)
+/// Whether a line is the source under a frame of a traceback, or a docstring under a test's name.
+fn is_python_source(lines: &[Line], index: usize) -> bool {
+    let Some(above) = lines[..index].last() else {
+        return false;
+    };
+    let ruled_off = lines
+        .get(index + 1)
+        .is_some_and(|below| below.text.starts_with("-------"));
+    (above.body().trim_start().starts_with("File \"") && lines[index].indent() > above.indent())
+        || (ruled_off && TEST_NAME.is_match(above.text.as_bytes()))
 }

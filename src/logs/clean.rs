@@ -26,6 +26,13 @@ static SECTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"travis_(?:time|fold):(?:start|end):\S*|section_(?:start|end):\d+:\S*")
 });
 
+/// What BuildKit, Compose, Turborepo, Gulp, Maven and sbt put before the lines of the tools they run.
+static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:#\d+ \d+\.\d+ |[a-z][\w.-]*[-_]\d+ +\| |[@a-z][\w/-]*:(?:test|build|lint|typecheck): |\[?\d\d:\d\d:\d\d\]? |\[(?:INFO|info)\] )",
+    )
+});
+
 /// What the CI platform said about a line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Mark {
@@ -110,8 +117,15 @@ impl Line {
         }
     }
 
+    /// The text as the innermost tool printed it.
+    pub fn body(&self) -> &str {
+        let wrapper = WRAPPER.find(self.text.as_bytes());
+        &self.text[wrapper.map_or(0, |wrapper| wrapper.end())..]
+    }
+
     pub fn indent(&self) -> usize {
-        self.text.len() - self.text.trim_start().len()
+        let body = self.body();
+        body.len() - body.trim_start().len()
     }
 }
 

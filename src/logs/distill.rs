@@ -87,6 +87,7 @@ pub fn distill(log: impl Read, options: &Options) -> Result<Distilled> {
         signals: lines.iter().map(Signal::of).collect(),
         steps: Steps::of(&lines),
         familiar: lines.iter().map(familiar).collect(),
+        has_green: options.green.is_some(),
         lines,
     };
     let causes = causes::find(&reading);
@@ -108,8 +109,10 @@ pub fn distill(log: impl Read, options: &Options) -> Result<Distilled> {
 fn excerpts(lines: &[Line], scores: &[f32], max_bytes: usize) -> Vec<Excerpt> {
     let widest = (max_bytes / 3).max(300).min(max_bytes);
     let best = scores.iter().copied().fold(0.0, f32::max).min(1.0);
+    let fits = lines.iter().map(|line| line.text.len() + 1).sum::<usize>() <= max_bytes;
+    let widest = if fits { max_bytes } else { widest };
     let ranked = (0..lines.len())
-        .filter(|&index| scores[index] >= best * LEAST_SHARE)
+        .filter(|&index| fits || scores[index] >= best * LEAST_SHARE)
         .sorted_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(b.cmp(&a)));
     // Each line pays for a line break, which the last one does not need.
     let mut room = max_bytes.saturating_add(1);

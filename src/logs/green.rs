@@ -34,5 +34,5 @@ impl GreenLog {
 
 /// "0 failed" and "2 failed" have one shape, so the key also tells whether a line reports failure.
 fn key(line: &Line) -> u64 {
-    shape(line.text.as_bytes()) ^ u64::from(super::signal::counts_failures(&line.text))
+    shape(line.text.as_bytes()) ^ u64::from(super::signal::has_failing_number(&line.text))
 }

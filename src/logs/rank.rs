@@ -12,10 +12,11 @@ use super::signal::Signal;
 use super::steps::{Boundary, Role, Steps};
 
 // Half-lives, in bytes of log, of a weight as it spreads.
-const IN_BLOCK: f32 = 4000.0;
+const IN_BLOCK: f32 = 6000.0;
 const PAST_BLOCK: f32 = 700.0;
-const BACKWARDS: f32 = 200.0;
-const FROM_END: f32 = 1500.0;
+const BACKWARDS: f32 = 400.0;
+const FROM_END: f32 = 2200.0;
+const NEAR_END: f32 = 8000.0;
 /// How many times faster a weight fades across passes and progress.
 const DULL: f32 = 4.0;
 
@@ -25,11 +26,13 @@ const BEFORE_SEED: f32 = 0.8;
 const IN_AFTERMATH: f32 = 0.3;
 const ELSEWHERE: f32 = 0.15;
 const ALSO_IN_GREEN: f32 = 0.03;
-const FAR_FROM_END: f32 = 0.7;
+const FAR_FROM_END: f32 = 0.8;
 
 // Weights of a failing step's end, and of its command.
-const END: f32 = 0.8;
-const COMMAND: f32 = 0.5;
+const END: f32 = 0.5;
+const COMMAND: f32 = 0.35;
+/// The least weight of a line that a green run did not print.
+const NOVEL: f32 = 0.3;
 
 // Powers by which a seed fades with all its copies, and with those before it.
 const COPIES: f32 = 0.1;
@@ -42,6 +45,12 @@ pub(super) struct Reading {
     pub steps: Steps,
     /// Whether a green run printed the line too.
     pub familiar: Vec<bool>,
+    pub has_green: bool,
+}
+
+/// A little more than the larger score, which closes the gaps between nearby seeds.
+fn combine(a: f32, b: f32) -> f32 {
+    (a.powi(3) + b.powi(3)).cbrt()
 }
 
 impl Reading {
@@ -52,7 +61,7 @@ impl Reading {
         let mut carried = 0.0;
         for index in (0..seeds.len()).rev() {
             carried *= self.fade(index, BACKWARDS);
-            scores[index] = scores[index].max(carried);
+            scores[index] = combine(scores[index], carried);
             carried = if self.follows(index) {
                 carried.max(seeds[index] * BEFORE_SEED)
             } else {
@@ -63,10 +72,11 @@ impl Reading {
             carried = END;
             for index in step.clone().rev() {
                 carried *= self.fade(index, FROM_END);
-                scores[index] = scores[index].max(carried * self.novelty(index));
+                scores[index] = combine(scores[index], carried * self.novelty(index));
             }
             let first = &self.lines[step.start];
-            if Boundary::of(first).is_some() && first.text.len() < 200 {
+            if self.steps.name.is_some() && Boundary::of(first).is_some() && first.text.len() < 200
+            {
                 scores[step.start] = scores[step.start].max(COMMAND);
             }
         }
@@ -76,7 +86,7 @@ impl Reading {
     fn seeds(&self) -> Vec<f32> {
         let mut copies: HashMap<_, Vec<usize>> = HashMap::new();
         for (index, line) in self.lines.iter().enumerate() {
-            if self.signals[index].weight() > 0.0 {
+            if self.weight(index) > 0.0 {
                 copies
                     .entry(shape(line.text.as_bytes()))
                     .or_default()
@@ -94,7 +104,7 @@ impl Reading {
                 };
                 let rarity =
                     (copies.len() as f32).powf(-COPIES) * (1.0 + earlier).powf(-EARLIER_COPIES);
-                seeds[index] = self.signals[index].weight() * share * rarity * self.novelty(index);
+                seeds[index] = self.weight(index) * share * rarity * self.novelty(index);
                 earlier += share;
             }
         }
@@ -102,7 +112,7 @@ impl Reading {
             let mut nearness = 1.0;
             for index in step.clone().rev() {
                 seeds[index] *= FAR_FROM_END + (1.0 - FAR_FROM_END) * nearness;
-                nearness *= self.fade(index, 8000.0);
+                nearness *= self.fade(index, NEAR_END);
             }
         }
         seeds
@@ -134,9 +144,18 @@ impl Reading {
 
     /// The share of a weight that is left after it has crossed a line.
     fn fade(&self, index: usize, half_life: f32) -> f32 {
-        let dull = self.signals[index] == Signal::Routine || self.familiar[index];
+        let dull = self.signals[index].is_dull() || self.familiar[index];
         let bytes = (self.lines[index].text.len().min(300) + 8) as f32;
         (-bytes * if dull { DULL } else { 1.0 } / half_life).exp2()
+    }
+
+    fn weight(&self, index: usize) -> f32 {
+        let signal = self.signals[index];
+        let novel = self.has_green
+            && !self.familiar[index]
+            && !signal.is_dull()
+            && !self.lines[index].text.is_empty();
+        signal.weight().max(if novel { NOVEL } else { 0.0 })
     }
 
     fn novelty(&self, index: usize) -> f32 {
@@ -158,7 +177,7 @@ impl Reading {
     /// no blank line or routine output has come between.
     fn continues(&self, opener: usize, index: usize) -> bool {
         let line = &self.lines[index];
-        self.signals[index] != Signal::Routine
+        !self.signals[index].is_dull()
             && (line.text.is_empty()
                 || line.indent() > self.lines[opener].indent()
                 || !self.lines[index - 1].text.is_empty())

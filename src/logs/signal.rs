@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use regex::bytes::Regex;
 
 use super::clean::{Line, Mark};
@@ -9,7 +10,9 @@ use super::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Signal {
-    /// Reports a pass or routine progress, whatever other words it has.
+    /// Reports a test that passed or was skipped, whatever its name says.
+    Pass,
+    /// Reports progress, or a count of no failures.
     Routine,
     Plain,
     Warning,
@@ -23,30 +26,40 @@ pub(super) enum Signal {
     Report,
 }
 
-static ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
+static PASS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^\s*(?:✓|✔|√|ok\b|PASS\b|PASSED\b|SKIP\b|SKIPPED\b|XFAIL\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)",
-        r"|\[ *(?:OK|RUN|PASSED|PASS|SKIPPED) *\]|# Subtest:|(?:\[INFO\] )?(?:Compiling|Checking|Download(?:ing|ed)",
-        r"|Installing|Collecting|Fetching|Unpacking|Setting up|Selecting|Preparing to|Requirement already|Using cached) [^:]*(?::\S[^:]*)*$)",
-        r"|(?:\.\.\.|\s-) ?(?:ok|OK|ignored|skipped|passed|expected failure)\b[^:]*$",
-        r"| (?:PASSED|SKIPPED|XFAIL|UP-TO-DATE|NO-SOURCE|FROM-CACHE)\b|\bpassed \(\d|\.\.+ +Passed\b",
+        r"^\s*(?:✓|✔|√|ok\b|PASS\b|PASSED\b|SKIP\b|SKIPPED\b|XFAIL\b|--- (?:PASS|SKIP)|\[ *(?:OK|PASSED|PASS|SKIPPED) *\])",
+        r"|(?:\.\.\.|\s-) ?(?:ok|OK|ignored|skipped|passed|expected failure)\b[^:]*$|\S (?:PASSED|SKIPPED|XFAIL)\b",
+        r"|[^\s\d] (?:passed|skipped)(?: \(| --|$)|\.\.+ +Passed\b",
+    ))
+});
+
+static PROGRESS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^\s*(?:=== (?:RUN|PAUSE|CONT)|\[ *RUN *\]|# Subtest:|Test (?:Case|Suite) .* started)| (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE)$",
+        r"|^\s*(?:Compiling|Checking|Download(?:ing|ed)|Installing|Collecting|Fetching|Unpacking|Setting up|Selecting|Preparing to",
+        r"|Requirement already satisfied:|Using cached) [^:]*(?::\S[^:]*)*$",
     ))
 });
 
 static REPORT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^\s*(?:--- FAIL|FAIL(?:ED|URE)?\b[: \t]+\S|not ok\b|\[ *(?:FAILED|FAIL|Fail) *\]|(?:✗|✘|✕|✖|×|●|❌) ",
-        r"|\d+\) (?:\S|$)|(?:Failure|Error|Failures|failures|Failed tests|Tests in error):\s*$|\d+ failing",
-        r"|Traceback \(most recent|panic: |fatal error: |Fatal Python error|\* What went wrong|E   +\S)",
+        // Test runners.
+        r"^\s*(?:--- FAIL|FAIL(?:ED|URE)?\b[: \t]+\S|not ok\b|\[ *(?:FAILED|FAIL|Fail) *\]|(?:✗|✘|✕|✖|×|●|❌) |\d+\) (?:\S|$)|\d+\)$",
+        r"|(?:Failure|Error|Failures|failures|Failed tests|Tests in error):\s*$|\d+ failing|E   +\S|ERROR: \w+ \(|ERROR in |# +Failed test)",
         r"|^_{3,} .+ _{3,}$|^=+ (?:FAILURES|ERRORS) =+$|^---- .+ stdout ----$|\S FAILED$|<<< (?:FAILURE|ERROR)|\*\*\* FAILED",
-        r"|panicked at|Assertion(?:Failed)?Error|[Aa]ssertion .*failed|Segmentation fault|\w+Sanitizer: ",
-        r"|\berror(?:\[\w+\]| [A-Z]+\d+):|:\d+(?::\d+)?:? +(?:fatal )?(?i:error)\b|^\s+\d+:\d+\s+error\s|undefined reference to",
+        // Crashes.
+        r"|^\s*(?:Traceback \(most recent|panic: |fatal error: |Fatal Python error|Exception in thread|(?:PHP )?Fatal error)",
+        r"|panicked at|Assertion(?:Failed)?Error|[Aa]ssertion .*failed|Segmentation fault|\w+Sanitizer: |WARNING: DATA RACE",
+        // Compilers, linters and build tools.
+        r"|^(?:error: |! [A-Z]|\* What went wrong|CMake Error|[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`])|undefined reference to",
+        r"|\berror(?:\[\w+\]| [A-Z]+\d+):|:\d+(?::\d+)?:? +(?:fatal )?(?i:error)\b|^\s+\d+:\d+\s+error\s|^\[ERROR\] \S+:\[\d",
     ))
 });
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^npm (?:ERR!|error)|^g?make(?:\[\d+\])?: \*\*\* .*Error \d|(?i:build failed|build failure|command failed)",
+        r"^g?make(?:\[\d+\])?: \*\*\* .*Error \d|(?i:build failed|build failure|command failed)|^npm (?:ERR!|error)|^Found \d*[1-9]\d* error",
         r"|(?i:exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? [1-9])|^error: (?:aborting due|could not compile|test failed)",
         r"|^FAIL$|^Done\. Your build exited|^\[ERROR\] *(?:$|-> \[Help|\[Help|To see the full|Re-run Maven|For more information)",
     ))
@@ -55,21 +68,25 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?:^|[\s\[(])(?i:error|fatal|failure|failed|exception)(?: ?[:!]|\])|\b(?:ERROR|FATAL|FAILED|FAIL|FAILURE)(?:\s|$)",
-        r"|^\s*(?:error|Error|Failed|Cannot|Could not|Couldn't|Unable to) |\w(?:Error|Exception)(?::|$| \[|\) )|^E: |\*\*\* \S",
+        r"|^\s*(?:error|Error|Failed|Cannot|Could not|Couldn't|Unable to) |\w(?:Error|Exception)(?::|$| \[|\) )|^E: |^\S* ?\*\*\* \S",
         r"|command not found|: not found|No such file or directory|Permission denied|No space left|\bKilled\b",
-        r"|[Oo]ut of memory|core dumped|Could not resolve|Connection refused|^diff --git|^Diff in |^Would reformat",
-        r"|^\s*\S+\.\w+:\d+:(?:\d+:)? ?[A-Za-z]",
+        r"|[Oo]ut of memory|core dumped|Could not resolve|Connection refused|^diff --git|^Diff in |^[Ww]ould reformat",
+        r"|^\s*\S+\.\w+:\d+:(?:\d+:)?(?: ?[A-Za-z]|$)",
     ))
 });
 
 static WARNING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)(?:^|[\s\[:(])warn(?:ing)?\b|\wWarning:|deprecat|: note:"));
 
+static FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)(?:^|\s)(?:failed|errored|crashed|aborted|timed out)(?:[\s.,;]|$)")
+});
+
 static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)(?:^|[\s\[('])(?:errors?|errored|fail(?:ed|s|ures?|ing)?|fatal|exception|cannot|can't|could not|couldn't",
-        r"|unable to|not found|no such|denied|refused|invalid|(?:un)?expected|missing|timed out|timeout|undefined",
-        r"|unknown|illegal|aborted|crash(?:ed)?|exceeded|mismatch|violations?|issues|problems?|broken|does not|must be",
+        r"(?i)(?:^|[\s\[('])(?:errors?|fail(?:ed|s|ures?|ing)?|fatal|exception|cannot|can't|could not|couldn't",
+        r"|unable to|not found|no such|denied|refused|invalid|(?:un)?expected|missing|timeout|undefined",
+        r"|unknown|illegal|crash|exceeded|mismatch|violations?|issues|problems?|broken|does not|must be",
         r"|should be|not allowed|conflict)(?:[\s\]).,:;!]|$)",
     ))
 });
@@ -80,46 +97,59 @@ static NO_FAILURES: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-static SOME_FAILURES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)\b[1-9]\d* (?:tests? )?(?:fail|error)|\b(?:fail(?:ures|ed)?|errors)[:= ] *[1-9]")
+static FAILING_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)\b[1-9]\d* (?:tests? )?(?:fail|error)|\b(?:fail(?:ures|ed)?|errors|exit code|exited with)[:= ] *[1-9]",
+    )
 });
 
-pub(super) fn counts_failures(text: &str) -> bool {
-    SOME_FAILURES.is_match(text.as_bytes())
+/// Whether a count of failures or an exit status in the line is not zero.
+pub(super) fn has_failing_number(text: &str) -> bool {
+    FAILING_NUMBER.is_match(text.as_bytes())
 }
 
 impl Signal {
     pub fn of(line: &Line) -> Self {
-        let text = line.text.as_bytes();
+        let text = line.body().as_bytes();
         let is = |form: &Regex| form.is_match(text);
-        if line.mark != Mark::Error && is(&ROUTINE) {
+        let annotated = line.mark == Mark::Error;
+        if text.is_empty() {
+            Self::Plain
+        } else if !annotated && is(&PASS) && !text.starts_with(b"E  ") && !text.starts_with(b"FAIL")
+        {
+            Self::Pass
+        } else if !annotated && is(&PROGRESS) {
             Self::Routine
         } else if is(&SUMMARY) {
             Self::Summary
-        } else if is(&REPORT) || line.mark == Mark::Error {
+        } else if annotated || is(&REPORT) {
             Self::Report
         } else if line.mark == Mark::Warning || warns(text) {
             Self::Warning
-        } else if is(&NO_FAILURES) && !is(&SOME_FAILURES) {
+        } else if is(&NO_FAILURES) && !is(&FAILING_NUMBER) {
             Self::Routine
         } else if is(&ERROR) {
             Self::Error
-        } else if is(&SOME_FAILURES) {
+        } else if is(&FAILING_NUMBER) || is(&FAILED) {
             Self::Summary
-        } else if is(&SUSPECT) || (line.red && !text.is_empty()) {
+        } else if is(&SUSPECT) || line.red {
             Self::Suspect
         } else {
             Self::Plain
         }
     }
 
+    pub fn is_dull(self) -> bool {
+        matches!(self, Self::Pass | Self::Routine)
+    }
+
     pub fn weight(self) -> f32 {
         match self {
-            Self::Routine | Self::Plain => 0.0,
+            Self::Pass | Self::Routine | Self::Plain => 0.0,
             Self::Warning => 0.08,
             Self::Suspect => 0.25,
-            Self::Summary => 0.4,
-            Self::Error => 0.65,
+            Self::Summary => 0.45,
+            Self::Error => 0.7,
             Self::Report => 1.0,
         }
     }
@@ -128,7 +158,9 @@ impl Signal {
 /// Whether the line is a warning, as opposed to an error about one.
 fn warns(text: &[u8]) -> bool {
     WARNING.find(text).is_some_and(|warning| {
-        let before = text[..warning.start()].to_ascii_lowercase();
-        memchr::memmem::find(&before, b"error").is_none() && !SOME_FAILURES.is_match(text)
+        !text[..warning.start()]
+            .to_ascii_lowercase()
+            .contains_str("error")
+            && !FAILING_NUMBER.is_match(text)
     })
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::bytes::Regex;
 
 use super::clean::{Line, Mark};
@@ -137,7 +138,7 @@ impl Steps {
 }
 
 fn divide(lines: &[Line]) -> Vec<Step> {
-    let mut steps = Vec::new();
+    let mut steps: Vec<Step> = Vec::new();
     let (mut start, mut cleanup) = (0, false);
     for (index, line) in lines.iter().enumerate() {
         match Boundary::of(line) {
@@ -149,6 +150,7 @@ fn divide(lines: &[Line]) -> Vec<Step> {
                 });
                 (start, cleanup) = (index + 1, false);
             }
+            Some(Boundary::Start) if !opens_step(&lines[index..]) => {}
             Some(boundary) => {
                 steps.push(Step {
                     lines: start..index,
@@ -167,6 +169,33 @@ fn divide(lines: &[Line]) -> Vec<Step> {
     });
     steps.retain(|step| !step.lines.is_empty());
     steps
+}
+
+/// Tells the platform's own steps from the folds that a script prints inside one.
+fn opens_step(lines: &[Line]) -> bool {
+    let first = &lines[0];
+    let Some(next) = lines.get(1).filter(|next| next.number == first.number + 1) else {
+        // Of a huge log, only the marker was kept.
+        return true;
+    };
+    if first.mark == Mark::Group {
+        let mut header = lines[1..]
+            .iter()
+            .take(500)
+            .take_while(|line| line.mark == Mark::None);
+        next.mark == Mark::EndGroup
+            || next.text == first.text["Run ".len()..]
+            || header.any(|line| {
+                ["shell: ", "with:", "env:"]
+                    .iter()
+                    .any(|key| line.text.starts_with(key))
+            })
+    } else {
+        let title = if first.text.is_empty() { next } else { first };
+        ["$ ", "Executing \"step_script\"", "Starting: "]
+            .iter()
+            .any(|start| title.text.starts_with(start))
+    }
 }
 
 /// The last step that ran the user's commands. GitLab reports a failure only after its clean-up.
@@ -212,7 +241,6 @@ fn name(lines: &[Line], steps: &[Step], failed: &Step) -> Option<String> {
 }
 
 fn join(ranges: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
-    use itertools::Itertools;
     ranges
         .coalesce(|a, b| {
             if a.end == b.start {
