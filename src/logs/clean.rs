@@ -26,6 +26,8 @@ static SECTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"travis_(?:time|fold):(?:start|end):\S*|section_(?:start|end):\d+:\S*")
 });
 
+static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:rror|ERROR|fatal|FAIL(?:ED)?): "));
+
 /// What BuildKit, Compose, Turborepo, Gulp, Maven and sbt put before the lines of the tools they run.
 static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -96,7 +98,9 @@ impl Line {
                     after
                 };
             }
-            if !drawn.trim_ascii().is_empty() {
+            // A progress bar may draw over an error, which is then the more useful of the two.
+            let hides_error = !shown.is_empty() && ERROR.is_match(shown) && !ERROR.is_match(drawn);
+            if !drawn.trim_ascii().is_empty() && !hides_error {
                 shown = drawn.trim_ascii_end();
             }
         }
@@ -166,6 +170,7 @@ mod tests {
             ("\x1b[1;31merror\x1b[0m:\tbad\r", "error:\tbad"),
             ("^[[31mFAIL^[[0m x", "FAIL x"),
             ("\x1b]8;;file:///a\x1b\\a.rs\x1b]8;;\x1b\\", "a.rs"),
+            ("10%\rerror: lost\r20%", "error: lost"),
             ("10%\r50%\rdone\r\r", "done"),
             ("\u{feff}2026-01-02T03:04:05.1234567Z ##[error]boom", "boom"),
             (

@@ -93,7 +93,7 @@ pub fn distill(log: impl Read, options: &Options) -> Result<Distilled> {
     let causes = causes::find(&reading);
     let mut scores = reading.scores();
     let Reading { lines, steps, .. } = reading;
-    for cause in causes.iter().filter(|cause| cause.hint != Hint::Unclear) {
+    for cause in causes.iter().filter(|cause| cause.hint == Hint::Outside) {
         if let Ok(index) = lines.binary_search_by_key(&cause.line, |line| line.number) {
             scores[index] += 1.0;
         }
@@ -116,16 +116,27 @@ fn excerpts(lines: &[Line], scores: &[f32], max_bytes: usize) -> Vec<Excerpt> {
         .sorted_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(b.cmp(&a)));
     // Each line pays for a line break, which the last one does not need.
     let mut room = max_bytes.saturating_add(1);
+    let mut taken = vec![false; lines.len()];
     let mut chosen = Vec::new();
     for index in ranked {
+        // An excerpt grows from its best line, so a line that does not fit ends it and leaves no hole.
+        let neighbours = [index.wrapping_sub(1), index + 1]
+            .into_iter()
+            .filter(|&other| {
+                lines
+                    .get(other)
+                    .is_some_and(|line| line.number.abs_diff(lines[index].number) == 1)
+            });
+        let grows = neighbours.clone().any(|other| taken[other]);
+        let peak = { neighbours }.all(|other| scores[other] <= scores[index]);
+        // With little room left, a new excerpt would be a scrap.
+        let starts = peak && (chosen.is_empty() || fits || room >= (max_bytes / 8).min(200));
         let text = clip(&lines[index].text, widest);
-        match room.checked_sub(text.len() + 1) {
-            Some(left) => room = left,
-            // Smaller lines from further down would only be scraps.
-            None if room < 200 => break,
-            None => continue,
+        if (grows || starts) && text.len() < room {
+            room -= text.len() + 1;
+            taken[index] = true;
+            chosen.push((lines[index].number, text));
         }
-        chosen.push((lines[index].number, text));
     }
     chosen.sort_unstable();
     chosen

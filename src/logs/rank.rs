@@ -5,7 +5,7 @@
 //! far through the block that it opens, a little way backwards. The end of a failing step is a
 //! seed too, because the last words of a tool explain its failure in whatever form they have.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::clean::{Line, shape};
 use super::signal::Signal;
@@ -14,23 +14,28 @@ use super::steps::{Boundary, Role, Steps};
 // Half-lives, in bytes of log, of a weight as it spreads.
 const IN_BLOCK: f32 = 6000.0;
 const PAST_BLOCK: f32 = 700.0;
-const BACKWARDS: f32 = 400.0;
+const BACKWARDS: f32 = 500.0;
 const FROM_END: f32 = 2200.0;
 const NEAR_END: f32 = 8000.0;
 /// How many times faster a weight fades across passes and progress.
 const DULL: f32 = 4.0;
+
+/// How much of a report is taken together with its first line.
+const MESSAGE_BYTES: usize = 300;
 
 // Shares of a weight that are kept.
 const LEAVING_BLOCK: f32 = 0.6;
 const BEFORE_SEED: f32 = 0.8;
 const IN_AFTERMATH: f32 = 0.3;
 const ELSEWHERE: f32 = 0.15;
+const VERBATIM: f32 = 0.7;
 const ALSO_IN_GREEN: f32 = 0.03;
 const FAR_FROM_END: f32 = 0.8;
 
-// Weights of a failing step's end, and of its command.
+// Weights of a failing step's end, its command and its exit status.
 const END: f32 = 0.5;
 const COMMAND: f32 = 0.35;
+const EXIT_STATUS: f32 = 0.8;
 /// The least weight of a line that a green run did not print.
 const NOVEL: f32 = 0.3;
 
@@ -56,97 +61,91 @@ fn combine(a: f32, b: f32) -> f32 {
 impl Reading {
     /// A score for each line. Higher is better.
     pub fn scores(&self) -> Vec<f32> {
-        let seeds = self.seeds();
-        let mut scores = self.spread_forwards(&seeds);
+        let ranker = Ranker {
+            reading: self,
+            copies: self.copies(),
+        };
+        let seeds = ranker.seeds();
+        let mut scores = ranker.spread_forwards(&seeds);
         let mut carried = 0.0;
         for index in (0..seeds.len()).rev() {
-            carried *= self.fade(index, BACKWARDS);
+            carried = (carried * ranker.fade(index, BACKWARDS)).max(seeds[index] * BEFORE_SEED);
             scores[index] = combine(scores[index], carried);
-            carried = if self.follows(index) {
-                carried.max(seeds[index] * BEFORE_SEED)
-            } else {
-                0.0
-            };
+            if !self.follows(index) {
+                carried = 0.0;
+            }
         }
         for step in &self.steps.failing {
             carried = END;
             for index in step.clone().rev() {
-                carried *= self.fade(index, FROM_END);
+                carried *= ranker.fade(index, FROM_END);
                 scores[index] = combine(scores[index], carried * self.novelty(index));
             }
-            let first = &self.lines[step.start];
-            if self.steps.name.is_some() && Boundary::of(first).is_some() && first.text.len() < 200
-            {
-                scores[step.start] = scores[step.start].max(COMMAND);
+            for (index, least) in [(step.start, COMMAND), (step.end - 1, EXIT_STATUS)] {
+                let line = &self.lines[index];
+                if self.steps.name.is_some()
+                    && Boundary::of(line).is_some()
+                    && line.text.len() < 100
+                {
+                    scores[index] = scores[index].max(least);
+                }
             }
         }
+        self.bind_messages(&mut scores);
         scores
     }
 
-    fn seeds(&self) -> Vec<f32> {
-        let mut copies: HashMap<_, Vec<usize>> = HashMap::new();
+    /// Gives the first lines of a report its rank, so that a hundred failed tests yield a few
+    /// messages and not a hundred headings.
+    fn bind_messages(&self, scores: &mut [f32]) {
+        for opener in (0..scores.len())
+            .rev()
+            .filter(|&index| self.signals[index] == Signal::Report)
+        {
+            let mut bytes = 0;
+            for index in opener + 1..scores.len() {
+                bytes += self.lines[index].text.len() + 8;
+                if bytes > MESSAGE_BYTES || !self.follows(index) || !self.continues(opener, index) {
+                    break;
+                }
+                scores[index] = scores[index].max(scores[index - 1].next_down());
+            }
+        }
+    }
+
+    fn copies(&self) -> Vec<Copies> {
+        let shapes: Vec<_> = self
+            .lines
+            .iter()
+            .map(|line| shape(line.text.as_bytes()))
+            .collect();
+        let mut alike: HashMap<u64, f32> = HashMap::new();
+        let mut same = HashSet::new();
+        let mut copies = Vec::with_capacity(shapes.len());
         for (index, line) in self.lines.iter().enumerate() {
-            if self.weight(index) > 0.0 {
-                copies
-                    .entry(shape(line.text.as_bytes()))
-                    .or_default()
-                    .push(index);
-            }
+            let (count, share) = (alike.entry(shapes[index]).or_default(), self.share(index));
+            // A short line, such as "Failure:", can open many different reports.
+            let verbatim = line.text.len() > 40 && share == 1.0 && !same.insert(&line.text);
+            copies.push(Copies {
+                earlier: *count,
+                all: 0.0,
+                verbatim,
+            });
+            *count += share;
         }
-        let mut seeds = vec![0.0; self.lines.len()];
-        for copies in copies.values() {
-            let mut earlier = 0.0f32;
-            for &index in copies {
-                let share = match self.steps.roles[index] {
-                    Role::Failing => 1.0,
-                    Role::Aftermath => IN_AFTERMATH,
-                    Role::Script | Role::Elsewhere => ELSEWHERE,
-                };
-                let rarity =
-                    (copies.len() as f32).powf(-COPIES) * (1.0 + earlier).powf(-EARLIER_COPIES);
-                seeds[index] = self.weight(index) * share * rarity * self.novelty(index);
-                earlier += share;
-            }
+        for (copies, shape) in copies.iter_mut().zip(shapes) {
+            copies.all = alike[&shape];
         }
-        for step in &self.steps.failing {
-            let mut nearness = 1.0;
-            for index in step.clone().rev() {
-                seeds[index] *= FAR_FROM_END + (1.0 - FAR_FROM_END) * nearness;
-                nearness *= self.fade(index, NEAR_END);
-            }
-        }
-        seeds
+        copies
     }
 
-    fn spread_forwards(&self, seeds: &[f32]) -> Vec<f32> {
-        let (mut carried, mut opener) = (0.0, None);
-        let spread = seeds.iter().enumerate().map(|(index, &seed)| {
-            if !self.follows(index) {
-                (carried, opener) = (0.0, None);
-            } else if opener.is_some_and(|opener| !self.continues(opener, index)) {
-                (carried, opener) = (carried * LEAVING_BLOCK, None);
-            }
-            carried *= self.fade(
-                index,
-                if opener.is_some() {
-                    IN_BLOCK
-                } else {
-                    PAST_BLOCK
-                },
-            );
-            if seed > carried {
-                (carried, opener) = (seed, opener.or(Some(index)));
-            }
-            carried
-        });
-        spread.collect()
-    }
-
-    /// The share of a weight that is left after it has crossed a line.
-    fn fade(&self, index: usize, half_life: f32) -> f32 {
-        let dull = self.signals[index].is_dull() || self.familiar[index];
-        let bytes = (self.lines[index].text.len().min(300) + 8) as f32;
-        (-bytes * if dull { DULL } else { 1.0 } / half_life).exp2()
+    /// How much a line counts for the step that it is in.
+    fn share(&self, index: usize) -> f32 {
+        match self.steps.roles[index] {
+            Role::Failing => 1.0,
+            Role::Aftermath => IN_AFTERMATH,
+            Role::Script | Role::Elsewhere => ELSEWHERE,
+        }
     }
 
     fn weight(&self, index: usize) -> f32 {
@@ -179,7 +178,74 @@ impl Reading {
         let line = &self.lines[index];
         !self.signals[index].is_dull()
             && (line.text.is_empty()
-                || line.indent() > self.lines[opener].indent()
-                || !self.lines[index - 1].text.is_empty())
+                || !self.lines[index - 1].text.is_empty()
+                || line.indent() > self.lines[opener].indent())
+    }
+}
+
+/// How often a line occurs, apart from its numbers.
+struct Copies {
+    earlier: f32,
+    all: f32,
+    /// Whether the very same text came before.
+    verbatim: bool,
+}
+
+struct Ranker<'a> {
+    reading: &'a Reading,
+    copies: Vec<Copies>,
+}
+
+impl Ranker<'_> {
+    fn seeds(&self) -> Vec<f32> {
+        let reading = self.reading;
+        let seed = |(index, copies): (usize, &Copies)| {
+            let rarity = copies.all.max(1.0).powf(-COPIES)
+                * (1.0 + copies.earlier).powf(-EARLIER_COPIES)
+                * if copies.verbatim { VERBATIM } else { 1.0 };
+            reading.weight(index) * reading.share(index) * reading.novelty(index) * rarity
+        };
+        let mut seeds: Vec<_> = self.copies.iter().enumerate().map(seed).collect();
+        for step in &reading.steps.failing {
+            let mut nearness = 1.0;
+            for index in step.clone().rev() {
+                seeds[index] *= FAR_FROM_END + (1.0 - FAR_FROM_END) * nearness;
+                nearness *= self.fade(index, NEAR_END);
+            }
+        }
+        seeds
+    }
+
+    fn spread_forwards(&self, seeds: &[f32]) -> Vec<f32> {
+        let reading = self.reading;
+        let (mut carried, mut opener, mut reach) = (0.0, None, PAST_BLOCK);
+        let spread = seeds.iter().enumerate().map(|(index, &seed)| {
+            if !reading.follows(index) {
+                (carried, opener) = (0.0, None);
+            } else if opener.is_some_and(|opener| !reading.continues(opener, index)) {
+                (carried, opener, reach) = (carried * LEAVING_BLOCK, None, PAST_BLOCK);
+            }
+            carried *= self.fade(index, reach);
+            if seed > carried {
+                // A mere suspicion does not vouch for a long block.
+                reach = (IN_BLOCK * reading.weight(index).powi(2)).max(PAST_BLOCK);
+                (carried, opener) = (seed, opener.or(Some(index)));
+            }
+            carried
+        });
+        spread.collect()
+    }
+
+    /// The share of a weight that is left after it has crossed a line.
+    fn fade(&self, index: usize, half_life: f32) -> f32 {
+        let Reading {
+            lines,
+            signals,
+            familiar,
+            ..
+        } = self.reading;
+        let dull = signals[index].is_dull() || familiar[index];
+        let bytes = (lines[index].text.len().min(300) + 8) as f32;
+        (-bytes * if dull { DULL } else { 1.0 } / half_life).exp2()
     }
 }

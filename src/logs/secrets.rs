@@ -149,24 +149,32 @@ fn private_keys(text: &[u8]) -> impl Iterator<Item = Sighting> {
     const LONGEST_KEY: usize = 16 * 1024;
     KEY_HEADER.find_iter(text).filter_map(|header| {
         let after = &text[header.end()..text.len().min(header.end() + LONGEST_KEY)];
-        let first = KEY_BODY.find(&after[..after.len().min(400)])?;
-        let length = match after.find("-----END") {
-            Some(end) if end < first.start() => return None,
-            Some(end) => end,
+        let next_rule = after.find("-----");
+        let body = &after[..next_rule.unwrap_or(after.len())];
+        let first = KEY_BODY.find(&body[..body.len().min(400)])?;
+        let length = if after[body.len()..].starts_with(b"-----END") {
+            body.len()
+        } else {
             // The key was cut off: it runs as far as the lines of key material do.
-            None => KEY_BODY.find_iter(after).fold(first.end(), |end, body| {
-                if body.start() < end + 100 {
-                    body.end()
+            KEY_BODY.find_iter(body).fold(first.end(), |end, row| {
+                if row.start() < end + 100 {
+                    row.end()
                 } else {
                     end
                 }
-            }),
+            })
         };
-        let bytes = header.start()..header.end() + length;
+        let material = first.as_bytes();
+        let certain = material.iter().unique().count() > 12
+            && material
+                .iter()
+                .filter(|byte| byte.is_ascii_uppercase())
+                .count()
+                >= 8;
         Some(Sighting {
             kind: "private key",
-            bytes,
-            certain: first.as_bytes().iter().unique().count() > 12,
+            bytes: header.start()..header.end() + length,
+            certain,
         })
     })
 }

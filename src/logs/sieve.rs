@@ -11,16 +11,21 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::clean::{Line, shape};
+use super::clean::Line;
 use super::green::GreenLog;
 use super::signal::Signal;
 use super::steps::Boundary;
 use crate::interrupt;
 
 const CHUNK_BYTES: usize = 32 * 1024;
-const TAIL_BYTES: usize = 3 * 1024 * 1024;
-const TAIL_LINES: usize = 60_000;
-const SPOTS: usize = 24;
+/// A log up to this size is kept whole. Each line counts for its bytes and for its upkeep.
+const WHOLE_BYTES: usize = 10 * 1024 * 1024;
+const LINE_UPKEEP: usize = 64;
+/// What is kept of the end of a larger one, counted the same way.
+const TAIL_BYTES: usize = 1024 * 1024;
+const SPOTS: usize = 16;
+/// Bounds a chunk of very short lines.
+const CHUNK_LINES: usize = 2048;
 const STEP_STARTS: usize = 1000;
 /// What is kept of each end of a line that is longer than a chunk.
 const LINE_END_BYTES: usize = 4 * 1024;
@@ -75,6 +80,26 @@ pub(super) struct Chunk {
     pub bytes: Vec<u8>,
 }
 
+impl Chunk {
+    fn size(&self) -> usize {
+        self.bytes.len() + self.lines * LINE_UPKEEP
+    }
+
+    fn halves(mut self) -> [Self; 2] {
+        let lines = self.lines / 2;
+        let middle = memchr_iter(b'\n', &self.bytes)
+            .nth(lines - 1)
+            .map_or(0, |end| end + 1);
+        let bytes = self.bytes.split_off(middle);
+        let second = Self {
+            first_line: self.first_line + lines,
+            lines: self.lines - lines,
+            bytes,
+        };
+        [Self { lines, ..self }, second]
+    }
+}
+
 /// Hands over a log in chunks, as UTF-8 even if it was UTF-16, and returns its number of lines.
 pub(super) fn read_chunks(log: impl Read, mut each: impl FnMut(Chunk)) -> Result<usize> {
     let mut log = encoding_rs_io::DecodeReaderBytesBuilder::new()
@@ -118,9 +143,12 @@ pub(super) fn read_chunks(log: impl Read, mut each: impl FnMut(Chunk)) -> Result
 fn shorten(line: &mut Vec<u8>) {
     // Cutting between words leaves no piece of a secret that redaction would fail to recognise.
     let gap = |at: usize| {
-        line[at..at + 512]
+        let ahead = &line[at..at + 512];
+        let character = || ahead.iter().position(|byte| !matches!(byte, 0x80..0xc0));
+        at + ahead
             .find_byteset(" \t\r\"',;")
-            .map_or(at, |found| at + found)
+            .or_else(character)
+            .unwrap_or(0)
     };
     let (head, tail) = (gap(LINE_END_BYTES), gap(line.len() - LINE_END_BYTES));
     let mut short = line[..head].to_vec();
@@ -133,16 +161,51 @@ fn shorten(line: &mut Vec<u8>) {
     *line = short;
 }
 
+/// Whether a clue is only part of a name, as in `test_error_page`.
+fn is_in_name(bytes: &[u8], clue: usize) -> bool {
+    let before = bytes[..clue]
+        .iter()
+        .rev()
+        .take(16)
+        .find(|byte| !byte.is_ascii_alphabetic());
+    let after = bytes[clue..]
+        .iter()
+        .take(16)
+        .find(|byte| !byte.is_ascii_alphabetic());
+    bytes[clue] != b'_' && (before == Some(&b'_') || after == Some(&b'_'))
+}
+
+/// A hash of which letters a line has, without those of hexadecimal numbers. It is cruder than
+/// a line's shape, and several times faster.
+fn letters(line: &[u8]) -> u64 {
+    static VALUES: LazyLock<[u64; 256]> = LazyLock::new(|| {
+        let mut random = fastrand::Rng::with_seed(1);
+        let counts = |byte: u8| {
+            !byte.is_ascii() || (byte.is_ascii_alphabetic() && !byte.is_ascii_hexdigit())
+        };
+        std::array::from_fn(|byte| {
+            if counts(byte as u8) {
+                random.u64(..)
+            } else {
+                0
+            }
+        })
+    });
+    let values = &*VALUES;
+    line.iter()
+        .fold(0, |sum, &byte| sum.wrapping_add(values[usize::from(byte)]))
+}
+
 struct Sieve<'a> {
     green: Option<&'a GreenLog>,
     tail: VecDeque<Rc<Chunk>>,
-    tail_size: (usize, usize),
+    tail_size: usize,
     /// The chunk that left the tail last.
     previous: Option<Rc<Chunk>>,
     /// Chunks with their neighbours, by strength and first line.
     spots: BTreeMap<(u32, usize), Vec<Rc<Chunk>>>,
     step_starts: VecDeque<Line>,
-    /// Shapes seen lately, each in the slot that its hash picks. A collision only costs time.
+    /// Lines seen lately, each in the slot that its hash picks. A collision only costs time.
     seen: Vec<u64>,
 }
 
@@ -151,7 +214,7 @@ pub(super) fn sift(log: impl Read, green: Option<&GreenLog>) -> Result<(Vec<Line
     let mut sieve = Sieve {
         green,
         tail: VecDeque::new(),
-        tail_size: (0, 0),
+        tail_size: 0,
         previous: None,
         spots: BTreeMap::new(),
         step_starts: VecDeque::new(),
@@ -163,18 +226,15 @@ pub(super) fn sift(log: impl Read, green: Option<&GreenLog>) -> Result<(Vec<Line
 
 impl Sieve<'_> {
     fn push(&mut self, chunk: Chunk) {
-        self.tail_size = (
-            self.tail_size.0 + chunk.bytes.len(),
-            self.tail_size.1 + chunk.lines,
-        );
+        if chunk.lines > CHUNK_LINES {
+            return chunk.halves().into_iter().for_each(|half| self.push(half));
+        }
+        self.tail_size += chunk.size();
         self.tail.push_back(Rc::new(chunk));
-        while (self.tail_size.0 > TAIL_BYTES || self.tail_size.1 > TAIL_LINES)
+        while self.tail_size > self.previous.as_ref().map_or(WHOLE_BYTES, |_| TAIL_BYTES)
             && let Some(oldest) = self.tail.pop_front()
         {
-            self.tail_size = (
-                self.tail_size.0 - oldest.bytes.len(),
-                self.tail_size.1 - oldest.lines,
-            );
+            self.tail_size -= oldest.size();
             let strength = self.strength(&oldest);
             let before = self.previous.replace(oldest.clone());
             if strength > 0 {
@@ -194,13 +254,17 @@ impl Sieve<'_> {
         let bytes = &chunk.bytes[..];
         let (mut from, mut strongest) = (0, 0.0f32);
         while let Some(clue) = first_clue(&bytes[from..]).map(|at| from + at) {
+            if is_in_name(bytes, clue) {
+                from = clue + 1;
+                continue;
+            }
             let start = memrchr(b'\n', &bytes[..clue]).map_or(0, |end| end + 1);
             let end = memchr(b'\n', &bytes[clue..]).map_or(bytes.len(), |end| clue + end);
             from = end;
             let raw = &bytes[start..end];
-            let shape = shape(raw);
-            let repeat = std::mem::replace(&mut self.seen[(shape >> 48) as usize], shape) == shape;
-            // The status of a command is a number, which a shape leaves out.
+            let hash = letters(raw);
+            let repeat = std::mem::replace(&mut self.seen[(hash >> 48) as usize], hash) == hash;
+            // The status of a command is a number, which the hash leaves out.
             if repeat && !bytes[clue..].starts_with(b"exited with") {
                 continue;
             }

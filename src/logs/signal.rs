@@ -49,7 +49,7 @@ static REPORT: LazyLock<Regex> = LazyLock::new(|| {
         r"|(?:Failure|Error|Failures|failures|Failed tests|Tests in error):\s*$|\d+ failing|E   +\S|ERROR: \w+ \(|ERROR in |# +Failed test)",
         r"|^_{3,} .+ _{3,}$|^=+ (?:FAILURES|ERRORS) =+$|^---- .+ stdout ----$|\S FAILED$|<<< (?:FAILURE|ERROR)|\*\*\* FAILED",
         // Crashes.
-        r"|^\s*(?:Traceback \(most recent|panic: |fatal error: |Fatal Python error|Exception in thread|(?:PHP )?Fatal error)",
+        r"|^\s*(?:[\w.]+(?:Error|Exception): |panic: |fatal error: |Fatal Python error|Exception in thread|(?:PHP )?Fatal error)",
         r"|panicked at|Assertion(?:Failed)?Error|[Aa]ssertion .*failed|Segmentation fault|\w+Sanitizer: |WARNING: DATA RACE",
         // Compilers, linters and build tools.
         r"|^(?:error: |! [A-Z]|\* What went wrong|CMake Error|[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`])|undefined reference to",
@@ -70,7 +70,7 @@ static ERROR: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:^|[\s\[(])(?i:error|fatal|failure|failed|exception)(?: ?[:!]|\])|\b(?:ERROR|FATAL|FAILED|FAIL|FAILURE)(?:\s|$)",
         r"|^\s*(?:error|Error|Failed|Cannot|Could not|Couldn't|Unable to) |\w(?:Error|Exception)(?::|$| \[|\) )|^E: |^\S* ?\*\*\* \S",
         r"|command not found|: not found|No such file or directory|Permission denied|No space left|\bKilled\b",
-        r"|[Oo]ut of memory|core dumped|Could not resolve|Connection refused|^diff --git|^Diff in |^[Ww]ould reformat",
+        r"|[Oo]ut of memory|core dumped|Could not resolve|Connection refused|^\s*Traceback \(most recent|^diff --git|^Diff in |^[Ww]ould reformat",
         r"|^\s*\S+\.\w+:\d+:(?:\d+:)?(?: ?[A-Za-z]|$)",
     ))
 });
