@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use itertools::Itertools;
+use anyhow::{Context, Result};
 
 use super::{Output, Status, input};
 use crate::git::Repo;
-use crate::interrupt;
-use crate::logs::{self, Distilled, GreenLog, Hint, Options, Redactor};
+use crate::logs::{self, Distilled, Excerpt, Hint, Options, Redactor};
 use crate::policy::{Config, POLICY_FILE};
 
 #[derive(clap::Args)]
@@ -24,21 +22,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, out: &Output) -> Result<Status> {
-    let stdin = Path::new("-");
-    ensure!(
-        args.file != stdin || args.green_log.as_deref() != Some(stdin),
-        "only one log can come from standard input: name a file for the other"
-    );
+    let green = input::green_log(args.green_log.as_deref(), &args.file)?;
     let options = Options {
         max_bytes: args.max_bytes as usize,
-        green: args
-            .green_log
-            .as_deref()
-            .map(|path| read(path, GreenLog::read))
-            .transpose()?,
+        green,
         redactor: Redactor::from_env(&policy()?),
     };
-    let distilled = read(&args.file, move |log| logs::distill(log, &options))?;
+    let distilled = input::stream(&args.file, move |log| logs::distill(log, &options))?;
     if distilled.excerpts.is_empty() {
         log::warn!(
             "The log is empty. If the build wrote to standard error, capture that too, with 2>&1."
@@ -59,15 +49,6 @@ fn policy() -> Result<Config> {
     }
 }
 
-/// Reads on another thread, so that Ctrl-C also ends a wait for standard input.
-fn read<T: Send + 'static>(
-    path: &Path,
-    reader: impl FnOnce(Box<dyn std::io::Read + Send>) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let log = input::open(path)?;
-    interrupt::detached(|| reader(log))?.with_context(|| format!("cannot read {}", path.display()))
-}
-
 fn describe(distilled: &Distilled) -> String {
     let step = distilled
         .failing_step
@@ -84,19 +65,6 @@ fn describe(distilled: &Distilled) -> String {
         )
     });
     let heading: String = step.chain(causes).collect();
-    let width = distilled
-        .excerpts
-        .last()
-        .map_or(0, |last| last.last_line.to_string().len());
-    let excerpts = distilled.excerpts.iter().map(|excerpt| {
-        let numbered = (excerpt.first_line..).zip(excerpt.text.split('\n'));
-        numbered
-            .map(|(number, text)| format!("{number:>width$} | {text}").trim_end().to_owned())
-            .join("\n")
-    });
     let gap = if heading.is_empty() { "" } else { "\n" };
-    format!(
-        "{heading}{gap}{}",
-        { excerpts }.join(&format!("\n{:>width$} :\n", ""))
-    )
+    format!("{heading}{gap}{}", Excerpt::numbered(&distilled.excerpts))
 }

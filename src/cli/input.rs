@@ -7,6 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
+use crate::interrupt;
+use crate::logs::GreenLog;
 use crate::policy::Ticket;
 
 pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
@@ -20,6 +22,26 @@ pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     );
     let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
     Ok(Box::new(file))
+}
+
+/// Reads on another thread, so that Ctrl-C also ends a wait for standard input.
+pub fn stream<T: Send + 'static>(
+    path: &Path,
+    reader: impl FnOnce(Box<dyn Read + Send>) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let input = open(path)?;
+    interrupt::detached(|| reader(input))?
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The log of a passing run, if one was named beside the `red` one.
+pub fn green_log(green: Option<&Path>, red: &Path) -> Result<Option<GreenLog>> {
+    let stdin = Path::new("-");
+    ensure!(
+        red != stdin || green != Some(stdin),
+        "only one log can come from standard input: name a file for the other"
+    );
+    green.map(|path| stream(path, GreenLog::read)).transpose()
 }
 
 /// A file's text, in UTF-8 or in the encoding that its byte order mark names.

@@ -10,6 +10,9 @@ mod output;
 mod progress;
 mod prove;
 mod report;
+mod run;
+mod step;
+mod triage;
 mod trial;
 
 use std::process::ExitCode;
@@ -37,6 +40,10 @@ enum Command {
     Check(check::Args),
     /// Check any branch by running its tests with and without the change
     Prove(prove::Args),
+    /// Run a build step, and triage it if it fails
+    Run(run::Args),
+    /// Find out why a build is red, and offer a proven fix
+    Triage(triage::Args),
     /// Print the lines of a log that explain its failure
     Distill(distill::Args),
     /// List, verify or mend the record of every action
@@ -80,6 +87,8 @@ pub fn main() -> ExitCode {
         Command::Budget(args) => budget::run(args, &out),
         Command::Autonomy(args) => autonomy::run(args, &out),
         Command::Report(args) => report::run(args, &out),
+        Command::Run(args) => run::run(args, &out),
+        Command::Triage(args) => triage::run(args, &out),
         Command::Distill(args) => distill::run(args, &out),
         Command::Trial(args) => trial::run(args, &out),
     });

@@ -135,7 +135,11 @@ pub struct Pull {
 impl Pull {
     /// The branch's name in the ledger. A fork's must not pass for one of this repository's.
     pub fn ledger_name(&self) -> String {
-        if self.from_fork { format!("fork:{}", self.number) } else { self.branch.clone() }
+        if self.from_fork {
+            format!("fork:{}", self.number)
+        } else {
+            self.branch.clone()
+        }
     }
 }
 

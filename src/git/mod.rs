@@ -11,6 +11,7 @@ mod oid;
 mod refs;
 mod remote;
 mod tree;
+mod uncommitted;
 
 use std::path::{Path, PathBuf};
 

@@ -3,6 +3,7 @@
 mod base;
 mod project;
 pub mod prove;
+pub mod triage;
 
 pub use base::Base;
 pub use project::Project;

@@ -16,7 +16,7 @@ use crate::policy::{Config, TestCommand};
 use crate::trial::Lab;
 use crate::trial::runner;
 
-const REPORTS: &str = ".deputy";
+pub(super) const REPORTS: &str = ".deputy";
 
 pub struct Project {
     pub repo: Repo,

@@ -46,6 +46,22 @@ pub struct Excerpt {
     pub text: String,
 }
 
+impl Excerpt {
+    /// Each line beside its number, with a mark at every gap.
+    pub fn numbered(excerpts: &[Self]) -> String {
+        let width = excerpts
+            .last()
+            .map_or(0, |last| last.last_line.to_string().len());
+        let mut blocks = excerpts.iter().map(|excerpt| {
+            let numbered = (excerpt.first_line..).zip(excerpt.text.split('\n'));
+            numbered
+                .map(|(number, text)| format!("{number:>width$} | {text}").trim_end().to_owned())
+                .join("\n")
+        });
+        blocks.join(&format!("\n{:>width$} :\n", ""))
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Distilled {
     /// In the log's order. There are none only if the log has no text.

@@ -1,0 +1,50 @@
+//! What the checkout holds and HEAD does not.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Oid, Repo};
+use crate::pattern;
+
+impl Repo {
+    /// The changed and the new files, without the by-products of builds that nobody ignored.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let by_product = pattern!(
+            r"(?:^|/)(?:__pycache__|\.[a-z]+_cache|node_modules|\.?venv|target|[^/]+\.egg-info)/|\.(?:log|out|pyc)$|(?:^|/)(?:\.coverage|(?:junit|coverage|report)[^/]*\.xml|Cargo\.lock)$"
+        );
+        let status = self.status()?;
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let new = status
+            .untracked
+            .iter()
+            .filter(|path| !self.root.join(path).is_dir())
+            .map(text);
+        let new = new.filter(|path| !by_product.is_match(path));
+        Ok(status.changed.iter().map(text).chain(new).collect())
+    }
+
+    /// The tree of `commit` with these paths as they are on disk. The user's index is not used.
+    pub fn snapshot(&self, commit: &Oid, paths: &[String]) -> Result<Oid> {
+        let folder = tempfile::tempdir()?;
+        let index = folder.path().join("index");
+        let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", &index);
+        git(&["read-tree", commit.as_str()]).bytes()?;
+        git(&[
+            "update-index",
+            "--add",
+            "--remove",
+            "--replace",
+            "-z",
+            "--stdin",
+        ])
+        .stdin(
+            paths
+                .iter()
+                .flat_map(|path| [path, "\0"])
+                .collect::<String>(),
+        )
+        .bytes()?;
+        git(&["write-tree"]).text()?.try_into()
+    }
+}

@@ -1,0 +1,164 @@
+//! Runs the trials of one triage within its time limit, and remembers what each showed.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use super::fingerprint::Fingerprint;
+use super::red_log::causes_in;
+use super::report::Runs;
+use crate::git::Oid;
+use crate::logs::Cause;
+use crate::policy::TestCommand;
+use crate::trial::{Exit, Lab, Origin, TestId, TestResult, Trial};
+
+/// Runs that only add confidence may start within this share of the time limit.
+const PATIENCE: u32 = 5;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the time limit of {0} s ran out (`seconds` under [triage] in deputy.toml)")]
+pub struct OutOfTime(u64);
+
+/// What is kept of one trial.
+pub struct Run {
+    pub tree: Oid,
+    /// How many of the watched tests it was made for. Zero for a run of the whole command.
+    pub asked: usize,
+    pub narrowed: bool,
+    pub sandboxed: bool,
+    pub passed: bool,
+    /// Whether it was stopped at a limit on time, output or memory.
+    pub hung: bool,
+    /// The results of the watched tests, and every failure.
+    pub tests: Vec<TestResult>,
+    /// Whether the runner lists the tests that pass, too.
+    pub lists_passes: bool,
+    pub causes: Vec<Cause>,
+    pub fingerprint: Fingerprint,
+    pub duration: Duration,
+}
+
+impl Run {
+    pub fn failures(&self) -> impl Iterator<Item = &TestResult> {
+        self.tests.iter().filter(|test| test.status.is_failure())
+    }
+}
+
+pub struct Experiments<'a> {
+    lab: &'a Lab,
+    command: &'a TestCommand,
+    origin: Origin,
+    started: Instant,
+    limit: Duration,
+    /// After how long a run counts as hung.
+    pub leash: Duration,
+    /// The tests that narrowed runs are made of. Only ever added to.
+    pub watched: Vec<TestId>,
+    pub runs: Vec<Run>,
+}
+
+impl<'a> Experiments<'a> {
+    pub fn new(
+        lab: &'a Lab,
+        command: &'a TestCommand,
+        origin: Origin,
+        limit: Duration,
+        leash: Duration,
+    ) -> Self {
+        Self {
+            lab,
+            command,
+            origin,
+            started: Instant::now(),
+            limit,
+            leash,
+            watched: Vec::new(),
+            runs: Vec::new(),
+        }
+    }
+
+    pub fn patient(&self) -> bool {
+        self.started.elapsed() < self.limit / PATIENCE
+    }
+
+    /// Runs the watched tests, or else the whole command.
+    pub fn run(&mut self, tree: &Oid, narrow: bool, sandboxed: bool) -> Result<&mut Run> {
+        let out_of_time = OutOfTime(self.limit.as_secs());
+        let left = self.limit.saturating_sub(self.started.elapsed());
+        ensure!(!left.is_zero(), out_of_time);
+        let only = if narrow { &self.watched[..] } else { &[] };
+        log::info!(
+            "Run {}: {} on {}{}",
+            self.runs.len() + 1,
+            if narrow {
+                "the failing tests"
+            } else {
+                "the whole command"
+            },
+            tree.short(),
+            if sandboxed {
+                ""
+            } else {
+                ", outside the sandbox"
+            },
+        );
+        let trial = Trial::new(tree, self.command)
+            .only(only.to_vec())
+            .timeout(left.min(self.leash))
+            .origin(self.origin);
+        let mut outcome = if sandboxed {
+            self.lab.run(&trial)?
+        } else {
+            self.lab.run_unconfined(&trial)?
+        };
+        ensure!(
+            outcome.exit != Exit::TimedOut || self.leash <= left,
+            out_of_time
+        );
+        let passed = outcome.passed();
+        let log = if passed { "" } else { &outcome.log };
+        let causes = causes_in(log)?;
+        let lists_passes = outcome.tests.iter().any(|test| !test.status.is_failure());
+        outcome.tests.retain(|test| {
+            test.status.is_failure() || self.watched.iter().any(|id| id.selects(&test.id))
+        });
+        self.runs.push(Run {
+            tree: tree.clone(),
+            asked: only.len(),
+            narrowed: outcome.narrowed,
+            sandboxed,
+            passed,
+            hung: !matches!(outcome.exit, Exit::Code(_) | Exit::Signal(_)),
+            fingerprint: Fingerprint::of(log, &causes),
+            causes,
+            tests: outcome.tests,
+            lists_passes,
+            duration: outcome.duration,
+        });
+        let last = self.runs.len() - 1;
+        Ok(&mut self.runs[last])
+    }
+
+    /// The runs in groups, each named for what its trees were to the triage.
+    pub fn table(&self, name: impl Fn(&Oid) -> String) -> Vec<Runs> {
+        let key = |run: &Run| (name(&run.tree), run.narrowed, run.sandboxed);
+        let row = |group: (String, bool, bool)| {
+            let runs = self
+                .runs
+                .iter()
+                .filter(|run| key(run) == group)
+                .collect_vec();
+            let time: Duration = runs.iter().map(|run| run.duration).sum();
+            Runs {
+                what: group.0,
+                narrowed: group.1,
+                sandboxed: group.2,
+                runs: runs.len(),
+                failed: runs.iter().filter(|run| !run.passed).count(),
+                seconds: time.as_millis() as f64 / 1000.0,
+            }
+        };
+        self.runs.iter().map(key).unique().map(row).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! One failure in a real repository: what each trial says about it.
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use itertools::Itertools;
+
+use super::experiments::{Experiments, Run};
+use super::history::History;
+use super::subject::{Line, Reading, Subject};
+use crate::git::{Oid, Repo};
+use crate::pattern;
+use crate::trial::{TestId, TestStatus, runner};
+
+/// Lines on each side of a change that are searched for signs of chance.
+const NEARBY: usize = 15;
+
+/// What failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// One of the watched tests, by its index.
+    Test(usize),
+    /// The command, with no test to name.
+    Command,
+}
+
+pub struct Probe<'a> {
+    pub repo: &'a Repo,
+    pub experiments: Experiments<'a>,
+    pub history: History<'a>,
+    pub head: Oid,
+    pub target: Target,
+    pub narrow: bool,
+    pub sandboxed: bool,
+    /// Whether the ledger knows the target as a flake.
+    pub has_flaked: bool,
+}
+
+impl Probe<'_> {
+    pub fn test(&self) -> Option<&TestId> {
+        match self.target {
+            Target::Test(index) => self.experiments.watched.get(index),
+            Target::Command => None,
+        }
+    }
+
+    /// The runs that were made in this probe's way, and so can be compared.
+    pub fn comparable(&self) -> impl Iterator<Item = &Run> {
+        self.experiments.runs.iter().filter(|run| {
+            run.sandboxed == self.sandboxed
+                && match self.target {
+                    Target::Test(index) if self.narrow => index < run.asked,
+                    _ => !run.narrowed,
+                }
+        })
+    }
+
+    pub fn runs_of<'s>(&'s self, tree: &'s Oid) -> impl Iterator<Item = &'s Run> {
+        self.comparable().filter(move |run| run.tree == *tree)
+    }
+
+    /// The first run in which the head showed the failure.
+    pub fn specimen(&self) -> Option<&Run> {
+        self.runs_of(&self.head).find(|run| match self.test() {
+            Some(_) => self.status(run).is_some_and(|status| status.is_failure()),
+            None => !run.passed,
+        })
+    }
+
+    /// Whether the target was really exercised on this tree, and not missing or skipped.
+    pub fn exercised(&self, tree: &Oid) -> bool {
+        self.test().is_none()
+            || self.runs_of(tree).any(|run| match self.status(run) {
+                Some(status) => status == TestStatus::Passed || status.is_failure(),
+                None => !run.lists_passes && !run.narrowed,
+            })
+    }
+
+    /// What the target said on the head, each time that it failed.
+    pub fn messages(&self) -> impl Iterator<Item = &str> {
+        self.runs_of(&self.head)
+            .flat_map(Run::failures)
+            .filter(|result| self.test().is_some_and(|id| id.selects(&result.id)))
+            .map(|result| result.message.as_str())
+    }
+
+    pub fn reading(&self, run: &Run) -> Reading {
+        let specimen = self.specimen();
+        let same_way = || {
+            let alike = |head: &Run| {
+                head.hung == run.hung && (run.hung || head.fingerprint.matches(&run.fingerprint))
+            };
+            if run.tree == self.head || specimen.is_none_or(alike) {
+                Reading::Fail
+            } else {
+                Reading::Unclear
+            }
+        };
+        let Some(test) = self.test() else {
+            return if run.passed {
+                Reading::Pass
+            } else {
+                same_way()
+            };
+        };
+        let on_head = specimen.and_then(|head| self.status(head));
+        match self.status(run) {
+            // The target is a file that did not load, and here it does.
+            Some(TestStatus::Failed) if test.name.is_empty() && run.tree != self.head => {
+                Reading::Pass
+            }
+            Some(TestStatus::Failed) => Reading::Fail,
+            Some(TestStatus::Errored) if test.name.is_empty() => same_way(),
+            Some(TestStatus::Errored) if on_head == Some(TestStatus::Errored) => Reading::Fail,
+            Some(TestStatus::Errored) => Reading::Unclear,
+            Some(_) => Reading::Pass,
+            None if run.passed || self.only_watched_fail(run) => Reading::Pass,
+            None => Reading::Unclear,
+        }
+    }
+
+    fn status(&self, run: &Run) -> Option<TestStatus> {
+        runner::status_of(&run.tests, self.test()?)
+    }
+
+    /// Whether failures that are examined on their own are all that made the run red.
+    fn only_watched_fail(&self, run: &Run) -> bool {
+        let watched = &self.experiments.watched;
+        !run.hung
+            && run.failures().next().is_some()
+            && run
+                .failures()
+                .all(|test| watched.iter().any(|id| id.selects(&test.id)))
+    }
+}
+
+impl Subject for Probe<'_> {
+    type Commit = Oid;
+
+    fn run(&mut self, tree: &Oid) -> Result<Reading> {
+        let test = self.test().cloned().filter(|_| self.narrow);
+        let run = self.experiments.run(tree, test.is_some(), self.sandboxed)?;
+        // Some runners refuse to start when a test that is asked for does not exist yet.
+        if let Some(test) = test
+            && run.narrowed
+            && !(run.passed || run.hung)
+            && runner::status_of(&run.tests, &test).is_none()
+        {
+            let asked = std::mem::take(&mut run.asked);
+            self.experiments.run(tree, false, self.sandboxed)?.asked = asked;
+        }
+        let newest = self.runs_of(tree).last();
+        Ok(newest.map_or(Reading::Unclear, |run| self.reading(run)))
+    }
+
+    fn readings(&self, tree: &Oid) -> Vec<Reading> {
+        self.runs_of(tree).map(|run| self.reading(run)).collect()
+    }
+
+    fn line(&mut self, tip: &Oid, floor: Option<&Oid>) -> Result<Line<Oid>> {
+        self.history.line(tip, floor)
+    }
+
+    fn merged_in(&mut self, commit: &Oid) -> Result<Vec<Oid>> {
+        self.history.merged_in(commit)
+    }
+
+    fn smells_of_chance(&mut self, good: &Oid, bad: &Oid) -> Result<bool> {
+        if self.specimen().is_some_and(|run| run.hung) {
+            return Ok(false);
+        }
+        let dice = pattern!(r"(?i-u)random|\brand\b|shuffle|uuid");
+        let timing_or_order = pattern!(
+            r"(?i-u)\btime\b|\bnow\(|sleep|timeout|thread|\basync|\bgo func|getpid|\bhash|\bset\(|\bmap\["
+        );
+        let smells = |text: &str| dice.is_match(text) || timing_or_order.is_match(text);
+        let address = pattern!(r"0x[0-9a-f]+|/tmp/[^ :']+");
+        let varies = !self
+            .messages()
+            .map(|text| address.replace_all(text, ""))
+            .all_equal();
+        if self.has_flaked || self.messages().any(smells) || varies {
+            return Ok(true);
+        }
+        for file in self.repo.diff(good, bad)? {
+            let Some(new) = file.new.filter(|entry| entry.mode.is_file()) else {
+                continue;
+            };
+            let content = self.repo.read_blob(&new.id)?;
+            let text = content.to_str_lossy();
+            let lines = text.lines().collect_vec();
+            let mut nearby = file.hunks.iter().flat_map(|hunk| {
+                let range = hunk.new.start.saturating_sub(NEARBY)..hunk.new.end + NEARBY;
+                range.filter_map(|index| lines.get(index))
+            });
+            if dice.is_match(&text) || nearby.any(|line| smells(line)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn patient(&self) -> bool {
+        self.experiments.patient()
+    }
+}

@@ -1,0 +1,137 @@
+//! All that a triage takes from the log of the failed build, read in one pass.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+
+use anyhow::Result;
+use encoding_rs_io::DecodeReaderBytes;
+use itertools::Itertools;
+
+use crate::logs::{self, Cause, CauseKind, Distilled, GreenLog, Hint, Options, Place, Redactor};
+use crate::pattern;
+use crate::trial::{TestResult, runner};
+
+/// Enough for a reader, and small beside a model's window and a budget of a few thousand tokens.
+const EVIDENCE_BYTES: usize = 3000;
+/// CI systems name the commit at the start of a log, and runners list failures at its end.
+const HEAD_BYTES: usize = 128 * 1024;
+const TAIL_BYTES: usize = 4 * 1024 * 1024;
+
+#[derive(Debug, Clone, Default)]
+pub struct RedLog {
+    pub distilled: Distilled,
+    /// The tests that it reports as failed.
+    pub failures: Vec<TestResult>,
+    /// Whether it reports tests, none of which failed, and shows no other sign of failure.
+    pub looks_green: bool,
+    /// The commits that it says were checked out, perhaps abbreviated.
+    pub checkouts: Vec<String>,
+    /// The operating system that it comes from, if it shows one and that is not this one.
+    pub other_platform: Option<&'static str>,
+}
+
+impl RedLog {
+    /// Reads a log of any size in bounded memory. `green` is the log of a run that passed.
+    pub fn read(log: impl Read, green: Option<GreenLog>, redactor: &Redactor) -> Result<Self> {
+        let mut ends = Ends {
+            source: DecodeReaderBytes::new(log),
+            head: Vec::new(),
+            tail: VecDeque::new(),
+        };
+        let options = Options {
+            max_bytes: EVIDENCE_BYTES,
+            green,
+            redactor: redactor.clone(),
+        };
+        let distilled = logs::distill(&mut ends, &options)?;
+        let start = String::from_utf8_lossy(&ends.head).into_owned();
+        ends.head.extend(ends.tail);
+        let text = String::from_utf8_lossy(&ends.head);
+        let (failures, others): (Vec<_>, Vec<_>) = runner::read_log(&text)
+            .into_iter()
+            .partition(|test| test.status.is_failure());
+        let text = logs::clean(&start);
+        let checkout = pattern!(
+            r"(?m)(?:^HEAD is now at |^Checking out (?:Revision )?|git checkout -qf )([0-9a-f]{7,64})"
+        );
+        let checkouts = checkout.captures_iter(&text).map(|at| at[1].to_owned());
+        Ok(Self {
+            looks_green: failures.is_empty() && !others.is_empty() && distilled.causes.is_empty(),
+            checkouts: checkouts.unique().take(8).collect(),
+            other_platform: platform(&text).filter(|os| *os != std::env::consts::OS),
+            distilled,
+            failures,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.distilled.excerpts.is_empty()
+    }
+
+    /// The lines that explain the failure.
+    pub fn text(&self) -> String {
+        let excerpts = self.distilled.excerpts.iter();
+        excerpts.map(|excerpt| &excerpt.text).join("\n...\n")
+    }
+
+    pub fn places(&self) -> Vec<Place> {
+        logs::places(&self.text())
+    }
+
+    pub(super) fn causes(&self) -> &[Cause] {
+        &self.distilled.causes
+    }
+
+    /// Whether the build may have hung: it was cut off, or ends without a word of why.
+    pub(super) fn suggests_a_hang(&self) -> bool {
+        let cut_off = |cause: &Cause| matches!(cause.kind, CauseKind::Timeout | CauseKind::Killed);
+        self.failures.is_empty() && self.causes().iter().all(cut_off)
+    }
+}
+
+fn platform(log: &str) -> Option<&'static str> {
+    let named = pattern!(
+        r"(?m)^(?:platform (win32|darwin|linux) -- |\s*Image: (windows|macos|ubuntu)-)|(D:\\a\\)|/(Users)/runner/work/"
+    );
+    Some(
+        match named.captures(log)?.iter().flatten().last()?.as_str() {
+            "linux" | "ubuntu" => "linux",
+            "darwin" | "macos" | "Users" => "macos",
+            _ => "windows",
+        },
+    )
+}
+
+/// Whether a cause may lie outside the repository. A missing module does as often as not.
+pub(super) fn may_be_outside(cause: &Cause) -> bool {
+    cause.hint == Hint::Outside || cause.kind == CauseKind::Dependency
+}
+
+/// Whether a cause is of a kind that does not come and go.
+pub(super) fn is_steady(cause: &Cause) -> bool {
+    matches!(cause.kind, CauseKind::Compile | CauseKind::Lint)
+}
+
+/// The causes that a trial's output or a test's message shows.
+pub(super) fn causes_in(text: &str) -> Result<Vec<Cause>> {
+    Ok(logs::distill(text.as_bytes(), &Options::default())?.causes)
+}
+
+/// Keeps both ends of what is read through it.
+struct Ends<R> {
+    source: R,
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+}
+
+impl<R: Read> Read for Ends<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.read(buffer)?;
+        let (head, tail) = buffer[..count].split_at(count.min(HEAD_BYTES - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        self.tail
+            .drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        Ok(count)
+    }
+}
