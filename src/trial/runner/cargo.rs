@@ -18,7 +18,12 @@ pub(super) fn read(lines: &[&str]) -> Vec<TestResult> {
         } else if let Some(name) = line.trim_start().strip_prefix("Doc-tests ") {
             target = name;
         } else if starts_run(line) {
-            let ends = |line: &&str| line.starts_with("test result: ") || running.is_match(line);
+            // A test may start a test binary, whose output then stands within its own.
+            let mut depth = 0;
+            let ends = |line: &&str| {
+                depth += i32::from(starts_run(line)) - i32::from(line.starts_with("test result: "));
+                depth == 0 || running.is_match(line)
+            };
             let length = lines[at..]
                 .iter()
                 .position(ends)
@@ -27,7 +32,7 @@ pub(super) fn read(lines: &[&str]) -> Vec<TestResult> {
                 .get(at + length)
                 .is_some_and(|end| end.starts_with("test result"));
             results.extend(read_run(target, &lines[at..at + length], finished));
-            (target, at) = ("", at + length.max(1));
+            at += length.max(1);
             continue;
         } else if line.starts_with("error: could not compile `") {
             let first = first_error.take().unwrap_or(at);

@@ -16,6 +16,7 @@ pub enum Runner {
     Jest,
     Vitest,
     NodeTest,
+    Mocha,
     /// JUnit and TestNG, under Maven or Gradle.
     Jvm,
     /// A JUnit report of some other runner.
@@ -26,7 +27,10 @@ pub enum Runner {
 
 impl Runner {
     pub(super) fn is_javascript(self) -> bool {
-        matches!(self, Self::Jest | Self::Vitest | Self::NodeTest)
+        matches!(
+            self,
+            Self::Jest | Self::Vitest | Self::NodeTest | Self::Mocha
+        )
     }
 }
 
@@ -77,7 +81,7 @@ impl fmt::Display for TestId {
         let separator = match self.runner {
             Runner::Pytest | Runner::Cargo | Runner::Any => "::",
             Runner::Unittest | Runner::Go | Runner::Other => ".",
-            Runner::Jest | Runner::Vitest | Runner::NodeTest => " > ",
+            Runner::Jest | Runner::Vitest | Runner::NodeTest | Runner::Mocha => " > ",
             Runner::Jvm => "#",
         };
         match (self.suite.as_ref().or(self.file.as_ref()), &*self.name) {

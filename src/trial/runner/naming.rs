@@ -15,9 +15,10 @@ impl TestId {
         let leading_file = pattern!(
             r"^([^:>›#\[]*?\.(?:py|rs|go|java|kt|[cm]?[jt]sx?))(?::\d+)?(?:$|\s*(?:::|[:#>›])\s*(.*))"
         );
-        let in_path = |file: &str| !file.contains(' ') || file.contains('/');
+        // A title such as "runs on Node.js" is no file.
+        let is_path = |file: &str| !file.contains(' ') || file.contains('/');
         match leading_file.captures(written) {
-            Some(found) if in_path(&found[1]) => {
+            Some(found) if is_path(&found[1]) => {
                 let name = found.get(2).map_or("", |name| name.as_str());
                 Self::in_file(Runner::Any, &found[1], name)
             }
@@ -40,7 +41,7 @@ impl TestId {
                     Runner::Unittest => &["."],
                     Runner::Go => &["/"],
                     Runner::Jvm => &["["],
-                    Runner::NodeTest => &[" > "],
+                    Runner::NodeTest | Runner::Mocha => &[" > "],
                     _ => &[],
                 };
                 rest.is_empty() || self.is_whole() || inner.iter().any(|s| rest.starts_with(s))
@@ -57,16 +58,18 @@ impl TestId {
             }
     }
 
-    /// Whether this is a whole file, suite or build that `wanted` could belong to.
+    /// Whether this is a class, group, file, suite or build that `wanted` could belong to.
     pub(super) fn may_hold(&self, wanted: &Self) -> bool {
-        self.is_whole()
-            && match (wanted.runner, &wanted.file) {
-                // Any target that does not compile stops Cargo from running the others.
-                (Runner::Cargo, _) => self.runner == Runner::Cargo,
-                (Runner::Any, Some(file)) => self.may_be_in(file),
-                (Runner::Any, None) => true,
-                _ => self.shares_home(wanted),
-            }
+        if !self.is_whole() {
+            return self.selects(wanted);
+        }
+        match (wanted.runner, &wanted.file) {
+            // Any target that does not compile stops Cargo from running the others.
+            (Runner::Cargo, _) => self.runner == Runner::Cargo,
+            (Runner::Any, Some(file)) => self.may_be_in(file),
+            (Runner::Any, None) => true,
+            _ => self.shares_home(wanted),
+        }
     }
 
     /// Logs may leave out a test's file or suite, or give only the end of it.
@@ -121,7 +124,7 @@ impl Runner {
             Self::Pytest | Self::Unittest => extension == "py",
             Self::Cargo => extension == "rs",
             Self::Go => extension == "go",
-            Self::Jest | Self::Vitest | Self::NodeTest => {
+            Self::Jest | Self::Vitest | Self::NodeTest | Self::Mocha => {
                 pattern!(r"^[cm]?[jt]sx?$").is_match(extension)
             }
             Self::Jvm => matches!(extension, "java" | "kt" | "groovy" | "scala"),
@@ -164,10 +167,22 @@ fn words_match(written: &str, test: &TestId) -> bool {
     let (name, row) = split_row(&test.name);
     let module = test.file.as_deref().map(|f| f.trim_end_matches(".py"));
     let home = test.suite.as_deref().or(module).unwrap_or("");
-    let (written, path) = (words(written), [words(home), words(name)].concat());
+    let (written, home, name) = (words(written), words(home), words(name));
+    let path = [home.as_slice(), &name].concat();
+    let is_run = |written: &[&str]| path.windows(written.len()).any(|run| run == written);
+    let by_language = || match (test.runner, written.as_slice()) {
+        // Discovery inside a folder leaves that folder out of the module's name.
+        (Runner::Unittest, _) => (1..written.len().saturating_sub(home.len()))
+            .any(|skipped| path.starts_with(&written[skipped..])),
+        // People leave out the nested classes between the outer one and the method.
+        (Runner::Jvm, [class @ .., method]) if !class.is_empty() => {
+            is_run(class) && name == [*method]
+        }
+        _ => false,
+    };
     !written.is_empty()
         && (written_row.is_empty() || written_row == row)
-        && path.windows(written.len()).any(|run| run == written)
+        && (is_run(&written) || by_language())
 }
 
 /// The placeholders that `test.each` and template strings fill in.

@@ -18,7 +18,7 @@ const MAX_TESTS: usize = 300;
 /// The filter files that the hooks read, as name and contents.
 pub(super) fn filters(only: &[TestId]) -> Vec<(&'static str, String)> {
     type Filter = fn(&[&TestId]) -> Option<String>;
-    let filters: [(&str, Runner, Filter); 10] = [
+    let filters: [(&str, Runner, Filter); 11] = [
         ("pytest", Runner::Pytest, python),
         ("unittest", Runner::Unittest, python),
         ("cargo", Runner::Cargo, |ids| Some(libtest(ids)?.join("\n"))),
@@ -27,6 +27,7 @@ pub(super) fn filters(only: &[TestId]) -> Vec<(&'static str, String)> {
         ("jest", Runner::Jest, javascript),
         ("vitest", Runner::Vitest, javascript),
         ("node", Runner::NodeTest, javascript),
+        ("mocha", Runner::Mocha, javascript),
         ("maven", Runner::Jvm, maven),
         ("gradle", Runner::Jvm, |ids| Some(gradle(ids)?.join("\n"))),
     ];

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::{Runner, TestId, TestResult, TestStatus};
-use super::{jest, narrowing, read_junit, read_log, records, result};
+use super::{jest, jvm, narrowing, read_junit, read_log, records, result};
 use crate::policy::TestCommand;
 
 /// All reports of one run together are read up to this size.
@@ -23,10 +23,11 @@ macro_rules! hooks {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("hooks/", $path)))),*] };
 }
 
-const HOOKS: [(&str, &str); 9] = hooks![
+const HOOKS: [(&str, &str); 10] = hooks![
     "launch.sh",
     "shim.sh",
     "init.gradle",
+    "node/mocha.cjs",
     "node/preload.cjs",
     "node/reporter.cjs",
     "python/sitecustomize.py",
@@ -158,6 +159,11 @@ fn read_report(kind: &str, bytes: &[u8]) -> Option<(Runner, Vec<TestResult>)> {
         "pytest" => recorded(Runner::Pytest),
         "unittest" => recorded(Runner::Unittest),
         "node" => recorded(Runner::NodeTest),
+        "mocha" => recorded(Runner::Mocha),
+        "gradle" => {
+            let found = records::read(Runner::Jvm, &text).into_iter();
+            (Runner::Jvm, found.map(jvm::recorded).collect())
+        }
         "cargo" => (Runner::Cargo, read_log(&text)),
         "go" => (Runner::Go, read_log(&text)),
         "jest" => (Runner::Jest, jest::read_json(Runner::Jest, &text)?),

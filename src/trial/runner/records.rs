@@ -1,4 +1,4 @@
-//! The results that the Python and node:test hooks write: one JSON object a line.
+//! The results that the hooks for Python, Node and Gradle write: one JSON object a line.
 
 use std::collections::HashMap;
 

@@ -32,6 +32,7 @@ fn narrowed(command: &TestCommand, runner: Runner, ids: &[&TestId]) -> Option<Ve
     let has = |word: &str| position(word).is_some();
     let with = |extra: Vec<String>| Some([argv, &extra].concat());
     let under = |variable: String| Some([&["env".to_owned(), variable], argv].concat());
+    let separator = |needed: bool| (needed && !has("--")).then(|| "--".to_owned()).into_iter();
     let from_dir = |path: &str| {
         let inside = path.strip_prefix(&format!("{}/", command.dir));
         inside.unwrap_or(path).to_owned()
@@ -80,13 +81,7 @@ fn narrowed(command: &TestCommand, runner: Runner, ids: &[&TestId]) -> Option<Ve
             with(vec!["-E".to_owned(), narrowing::nextest(ids)?])
         }
         Runner::Cargo if has("cargo") && has("test") => {
-            let separator = (!has("--")).then(|| "--".to_owned());
-            with(
-                separator
-                    .into_iter()
-                    .chain(narrowing::libtest(ids)?)
-                    .collect(),
-            )
+            with(separator(true).chain(narrowing::libtest(ids)?).collect())
         }
         Runner::Go if has("go") && has("test") => {
             let packages = ids.iter().map(|id| id.suite.clone()).unique();
@@ -108,13 +103,17 @@ fn narrowed(command: &TestCommand, runner: Runner, ids: &[&TestId]) -> Option<Ve
                 .into_iter()
                 .any(has) =>
         {
-            let separator = (has("npm") && !has("--")).then(|| "--".to_owned());
             let files = narrowing::files(ids)?.into_iter().map(from_dir);
             let titles = narrowing::titles(ids)
                 .into_iter()
                 .flat_map(|t| ["-t".to_owned(), t]);
-            with(separator.into_iter().chain(files).chain(titles).collect())
+            with(separator(has("npm")).chain(files).chain(titles).collect())
         }
+        Runner::Mocha if ["mocha", "npm", "pnpm", "yarn"].into_iter().any(has) => with(
+            separator(has("npm"))
+                .chain(["-g".to_owned(), narrowing::titles(ids)?])
+                .collect(),
+        ),
         Runner::NodeTest => {
             let files = narrowing::files(ids)?.into_iter().map(from_dir);
             Some(

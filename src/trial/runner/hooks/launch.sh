@@ -14,7 +14,10 @@ export PYTHONPATH="$deputy/python${PYTHONPATH:+:$PYTHONPATH}"
 export NODE_OPTIONS="${NODE_OPTIONS:+$NODE_OPTIONS }--require \"$deputy/node/preload.cjs\""
 # For a pytest that the plugin cannot reach: name every test in the log. The plugin undoes this.
 export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:+$PYTEST_ADDOPTS }-rpxXfE"
+# The same for a go that comes before its shim on the PATH.
+export GOFLAGS="${GOFLAGS:+$GOFLAGS }-test.v -test.count=1"
 
+# A program that is given by its path is not looked up on the PATH.
 case $1 in
     */cargo | */go | */gradle | */gradlew) set -- /bin/sh "$deputy/shim.sh" "$@" ;;
 esac
@@ -42,14 +45,19 @@ fi
 "$@"
 deputy_status=$?
 
-reports -newer "$0" \( -path '*-reports/TEST-*' -o -path '*/test-results/*' \) | {
+set -- "$deputy"/reports/*.gradle
+reports -newer "$0" -print | {
     count=0
     while IFS= read -r report; do
-        count=$((count + 1))
-        cp "$report" "$deputy/reports/$count.xml"
         case $report in
             */surefire-reports/*) [ ! -f "$deputy/only/maven" ] || : >"$deputy/narrowed" ;;
+            */failsafe-reports/*) ;;
+            # Where the hook for Gradle was loaded, it has recorded these under better names.
+            */test-results/*) [ ! -f "$1" ] || continue ;;
+            *) continue ;;
         esac
+        count=$((count + 1))
+        cp "$report" "$deputy/reports/$count.xml"
     done
 }
 exit "$deputy_status"

@@ -94,7 +94,7 @@ run_go() {
     [ "${1-}" = test ] || return
     shift
     case " $* " in
-        *" -c "* | *" -list"* | *" -h "*) exec "$deputy_program" test "$@" ;;
+        *" -"[cC]" "* | *" -list"* | *" -h "*) exec "$deputy_program" test "$@" ;;
         *" -run"* | *" --run"* | *" -test.run"*) ;;
         *) if narrowing go; then set -- -run "$(cat "$deputy/only/go")" "$@"; fi ;;
     esac
@@ -104,7 +104,9 @@ run_go() {
 
 case ${deputy_program##*/} in
     cargo) run_cargo "$@" ;;
-    go) run_go "$@" ;;
+    go)
+        GOFLAGS=${GOFLAGS%-test.v -test.count=1}
+        run_go "$@" ;;
     gradle*) set -- --init-script "$deputy/init.gradle" --continue "$@" ;;
     *)
         # Wrappers often set PYTHONPATH afresh.

@@ -14,30 +14,38 @@ function filterFor(runner) {
   return fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, 'utf8')) : {};
 }
 
-// Jest and Vitest take the same options for narrowing.
-function narrowing(runner, args) {
+// Jest and Vitest take nearly the same options.
+function addOptions(runner, reporting, noCoverage) {
+  let args = process.argv.slice(2);
+  const verb = args[0] === 'run' ? [args.shift()] : [];
   const { files, pattern } = filterFor(runner);
-  const options = [];
   // A second list of files would add tests to the command's own choice.
-  if (files && args.every((arg) => /^(run$|test$|-(?!-testPath|-runTestsByPath))/.test(arg))) {
-    const names = files.map((file) => path.basename(file));
-    options.push(...names.map((name) => (runner === 'jest' ? name.replace(/\W/g, '\\$&') : name)));
-  }
-  if (pattern && !has(args, /^(-t|--testNamePattern)/)) options.push(`--testNamePattern=${pattern}`);
-  if (options.length > 0) {
+  const choosesFiles = has(args, /^(?:[^-]|--testPath|--runTestsByPath)/);
+  const quote = (name) => (runner === 'jest' ? name.replace(/\W/g, '\\$&') : name);
+  const names = files && !choosesFiles ? files.map((file) => quote(path.basename(file))) : [];
+  const options = pattern && !has(args, /^(-t|--testNamePattern)/) ? [`--testNamePattern=${pattern}`] : [];
+  if (names.length + options.length > 0) {
     markNarrowed();
-    if (!has(args, /^--passWithNoTests/)) options.push('--passWithNoTests');
+    // Part of a suite cannot reach the coverage that is asked of the whole.
+    args = args.filter((arg) => !/^--(coverage|collectCoverage|passWithNoTests)$/.test(arg));
+    if (!has(args, /^--(no-)?coverage(=|\.enabled|$)/)) options.push(noCoverage);
+    options.push('--passWithNoTests');
   }
-  return options;
+  process.argv.splice(2, Infinity, ...verb, ...names, ...args, ...options, ...reporting);
 }
 
-function addOptions(runner, reporting, noCoverage) {
-  const args = process.argv.slice(2);
-  const options = narrowing(runner, args);
-  // Part of a suite cannot reach the coverage that is asked of the whole.
-  const kept = options.length > 0 ? args.filter((arg) => !/^--(coverage|collectCoverage)$/.test(arg)) : args;
-  if (options.length > 0 && !has(kept, /^--(no-)?coverage(=|\.enabled|$)/)) options.push(noCoverage);
-  process.argv.splice(2, Infinity, ...kept, ...options, ...reporting);
+function mocha(script) {
+  const narrow = (apply) => {
+    const { pattern } = filterFor('mocha');
+    if (!pattern) return;
+    markNarrowed();
+    apply(pattern);
+  };
+  try {
+    require('./mocha.cjs')(script, reportFor('mocha'), narrow);
+  } catch {
+    // A Mocha that cannot be hooked still runs, and is judged by its exit status.
+  }
 }
 
 function jest(args) {
@@ -87,6 +95,7 @@ function main() {
     if (process.allowedNodeEnvironmentFlags.has('--test-reporter')) nodeTest();
     return;
   }
+  if (/\/(\.?bin\/_?mocha(\.js)?|mocha\/lib\/cli\/cli\.c?js)$/.test(script)) return mocha(script);
   const runner = /\/(?:\.?bin\/(jest)(?:\.js)?|(vitest)(?:\.mjs)?)$/.exec(script);
   if (!runner || has(args, /^(--(listTests|showConfig|version|help|clearCache)|list|bench)$/)) return;
   // A run that a test starts is part of that test, and is left alone.
