@@ -28,7 +28,7 @@ impl Bench<'_> {
         report: &Path,
         doors: &Path,
     ) -> Result<(Vec<Grant>, Env)> {
-        let isolation = &self.method.isolation;
+        let (isolation, homes) = (&self.method.isolation, &self.lab.host.homes);
         let mut env = self.variables()?;
         // The stores come first: without namespaces, the tree is about to be mounted over them.
         let stores = self.delta.stores.iter().map(|(store, at)| Grant::Read {
@@ -53,7 +53,7 @@ impl Bench<'_> {
         let (tmp, home) = (self.folder.child("tmp")?, self.folder.child("home")?);
         set(&mut env, "TMPDIR", &tmp);
         if *isolation == Isolation::None {
-            set(&mut env, "HOME", &self.lab.host.home);
+            set(&mut env, "HOME", &homes.user);
             return Ok((own, env));
         }
 
@@ -65,30 +65,34 @@ impl Bench<'_> {
             Grant::read(&self.folder.child("python")?),
         ]);
         let mut tools = self.tools();
-        for private in [
-            &self.lab.host.home,
-            &*self.lab.scratch.folder,
-            self.lab.repo.common_dir(),
-        ] {
+        for private in homes
+            .replaced()
+            .map(|(folder, _)| folder)
+            .chain([&self.lab.scratch.folder, self.lab.repo.common_dir()])
+        {
             tools.hide(private);
         }
         let grants = if isolation.has_namespaces() {
-            let real = &self.lab.host.home;
-            let at = if real.parent().is_none() || real.starts_with(&self.root) {
-                &home
-            } else {
-                real
-            };
-            set(&mut env, "HOME", at);
-            set(&mut env, "TMPDIR", Path::new("/tmp"));
             let mut temporary = Vec::from(["/tmp", "/var/tmp"].map(|at| Grant::Write {
                 source: tmp.clone(),
                 at: at.into(),
             }));
-            temporary.push(Grant::Write {
-                source: home.clone(),
-                at: at.clone(),
-            });
+            temporary.push(Grant::write(&home));
+            set(&mut env, "TMPDIR", Path::new("/tmp"));
+            set(&mut env, "HOME", &home);
+            for (real, place) in homes
+                .replaced()
+                .filter(|(real, _)| !real.starts_with(&self.root))
+            {
+                let source = self.folder.child(Path::new("home").join(place))?;
+                temporary.push(Grant::Write {
+                    source,
+                    at: real.into(),
+                });
+                if real == homes.user {
+                    set(&mut env, "HOME", real);
+                }
+            }
             tools.grants([temporary, own].concat())
         } else {
             own.extend([
@@ -149,7 +153,7 @@ impl Bench<'_> {
         tmp: &Path,
         env: &mut Env,
     ) -> Result<Vec<Grant>> {
-        let real = &self.lab.host.home;
+        let homes = &self.lab.host.homes;
         let caches = volumes
             .iter()
             .filter(|volume| volume.cache.is_some())
@@ -169,7 +173,9 @@ impl Bench<'_> {
                 cleaned.push(at.clone());
             }
             // Nothing may be made by way of a link that leads into the real home folder.
-            if let Ok(inside) = at.strip_prefix(real).map(|inside| home.join(inside))
+            if let Some(inside) = homes
+                .replaced()
+                .find_map(|(real, place)| Some(home.join(place).join(at.strip_prefix(real).ok()?)))
                 && inside.symlink_metadata().is_err()
                 && !linked.iter().any(|link| inside.starts_with(link))
             {
@@ -181,11 +187,10 @@ impl Bench<'_> {
         set(env, "HOME", home);
         env.remove("GRADLE_USER_HOME");
         // Cargo would rebuild every dependency that it found at another path.
-        let cargo = env
-            .remove("CARGO_HOME")
-            .map_or_else(|| real.join(".cargo"), PathBuf::from);
-        if cargo.is_dir() && !cleaned.iter().any(|file| file.starts_with(&cargo)) {
-            set(env, "CARGO_HOME", &cargo);
+        env.remove("CARGO_HOME");
+        let cargo = &homes.cargo;
+        if cargo.is_dir() && !cleaned.iter().any(|file| file.starts_with(cargo)) {
+            set(env, "CARGO_HOME", cargo);
         }
         if self
             .delta

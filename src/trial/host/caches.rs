@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::Exposure;
+use super::{Exposure, Homes};
 
 #[derive(Debug, Clone)]
 pub struct Cache {
@@ -32,7 +32,14 @@ pub const JVM_MANIFESTS: &[&str] = &[
 ];
 
 /// Also shows for reading those that are of use that way, whatever the project's language.
-pub fn find(tools: &mut Exposure, home: &Path, env: &BTreeMap<String, String>) -> Vec<Cache> {
+pub fn find(tools: &mut Exposure, homes: &Homes, env: &BTreeMap<String, String>) -> Vec<Cache> {
+    let Homes {
+        user: home,
+        cargo,
+        maven,
+        gradle,
+        ..
+    } = homes;
     let named = |variable: &str| {
         env.get(variable)
             .and_then(|list| std::env::split_paths(list).next())
@@ -44,9 +51,9 @@ pub fn find(tools: &mut Exposure, home: &Path, env: &BTreeMap<String, String>) -
     } else {
         ".cache"
     });
-    let cargo = place("CARGO_HOME", Path::new(".cargo"));
+
     let go = place("GOPATH", Path::new("go"));
-    let gradle = place("GRADLE_USER_HOME", Path::new(".gradle"));
+
     let cache = |name, path, manifests| Cache {
         name,
         path,
@@ -74,7 +81,7 @@ pub fn find(tools: &mut Exposure, home: &Path, env: &BTreeMap<String, String>) -
                 golang,
             )
         },
-        cache("maven", home.join(".m2/repository"), jvm),
+        cache("maven", maven.join("repository"), jvm),
         Cache {
             must_write: true,
             ..cache("gradle", gradle.join("caches"), &jvm[1..])

@@ -118,13 +118,10 @@ pub fn inherited(opened: &[String]) -> Result<BTreeMap<String, String>> {
 
 fn is_for_toolchains(name: &str, value: &str) -> bool {
     let known = NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    let secret_name = ["TOKEN", "SECRET", "PASS", "KEY", "AUTH", "CREDENTIAL"]
-        .iter()
-        .any(|word| name.contains(word));
     let value = value.to_lowercase();
     let secret_value = value.contains("://") && value.contains('@')
         || ["password=", "token=", "secret="]
             .iter()
             .any(|word| value.contains(word));
-    known && !secret_name && !secret_value
+    known && !super::settings::names_secret(name) && !secret_value
 }

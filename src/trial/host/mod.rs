@@ -3,6 +3,8 @@
 mod caches;
 mod environment;
 mod exposure;
+mod homes;
+mod settings;
 mod toolchains;
 
 use std::collections::BTreeMap;
@@ -11,12 +13,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 pub use caches::{CARGO_OUTPUT, Cache, JVM_MANIFESTS};
 pub use exposure::Exposure;
+use homes::Homes;
 
 use super::scratch::Folder;
 use crate::policy::settings::sandbox::Sandbox;
 
 pub struct Host {
-    pub home: PathBuf,
+    pub homes: Homes,
     /// The system's own folders: enough to start a shell.
     pub system: Exposure,
     /// These, the toolchains, and what the policy opens for reading.
@@ -28,13 +31,14 @@ pub struct Host {
 
 impl Host {
     pub fn survey(checkout: &Path, settings: &Sandbox, scratch: &Folder) -> Result<Self> {
-        let typed_home = std::env::home_dir().unwrap_or_default();
-        let home = typed_home.canonicalize().unwrap_or_else(|_| "/".into());
-        let system = toolchains::system(checkout, &home);
         let env = environment::inherited(&settings.env)?;
+        let homes = Homes::find(&env);
+        let home = &homes.user;
+        let system = toolchains::system(checkout, home);
         let mut tools = system.clone();
-        tools.follow(&typed_home);
-        toolchains::add(&mut tools, &home, &env, scratch)?;
+        tools.follow(&std::env::home_dir().unwrap_or_default());
+        toolchains::add(&mut tools, &homes, &env)?;
+        self::settings::add(&mut tools, &homes, scratch)?;
 
         let locate = |path: &PathBuf| {
             path.strip_prefix("~")
@@ -58,9 +62,9 @@ impl Host {
             );
             writable.push(real);
         }
-        let caches = caches::find(&mut tools, &home, &env);
+        let caches = caches::find(&mut tools, &homes, &env);
         Ok(Self {
-            home,
+            homes,
             system,
             tools,
             writable,

@@ -3,15 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::Exposure;
-use crate::pattern;
-use crate::trial::launch::Grant;
-use crate::trial::scratch::Folder;
+use super::{Exposure, Homes};
 
 /// Not `/run` or `/var`, where services keep their sockets and their data.
 const SYSTEM: &[&str] = &[
@@ -105,24 +102,6 @@ const FOLDERS: &[&str] = &[
     "PKG_CONFIG_PATH",
 ];
 
-/// Settings that decide how a build works, and that may also hold a registry's password.
-const SETTINGS_IN_HOME: &[&str] = &[
-    ".m2/settings.xml",
-    ".m2/toolchains.xml",
-    ".gradle/gradle.properties",
-    ".config/go/env",
-    ".config/uv/uv.toml",
-    ".config/mise/config.toml",
-];
-const SYSTEM_SETTINGS: &[&str] = &[
-    "/etc/environment",
-    "/etc/gitconfig",
-    "/etc/pip.conf",
-    "/etc/npmrc",
-    "/usr/local/etc/npmrc",
-    "/etc/maven/settings.xml",
-];
-
 pub fn system(checkout: &Path, home: &Path) -> Exposure {
     let mut system = Exposure::new(checkout, home);
     for folder in SYSTEM {
@@ -131,12 +110,7 @@ pub fn system(checkout: &Path, home: &Path) -> Exposure {
     system
 }
 
-pub fn add(
-    tools: &mut Exposure,
-    home: &Path,
-    env: &BTreeMap<String, String>,
-    scratch: &Folder,
-) -> Result<()> {
+pub fn add(tools: &mut Exposure, homes: &Homes, env: &BTreeMap<String, String>) -> Result<()> {
     // Root could read the password hashes and the machine's keys.
     let etc = Path::new("/etc").canonicalize()?;
     for entry in WalkDir::new(etc)
@@ -159,20 +133,18 @@ pub fn add(
             .flat_map(std::env::split_paths)
             .collect::<Vec<_>>()
     };
-    let in_home = IN_HOME.iter().map(|name| home.join(name));
+    let in_home = IN_HOME.iter().map(|name| homes.user.join(name));
     for folder in in_home.chain(FOLDERS.iter().flat_map(|name| paths(name))) {
         tools.read(&folder);
     }
     for base in paths("PYTHONUSERBASE") {
         tools.read(&base.join("lib"));
     }
-    let cargo = paths("CARGO_HOME")
-        .pop()
-        .unwrap_or_else(|| home.join(".cargo"));
+
     let prefixes = ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "PYTHONUSERBASE"]
         .into_iter()
         .flat_map(paths)
-        .chain([cargo.clone()]);
+        .chain([homes.cargo.clone()]);
     let optional = fs::read_dir("/opt")
         .into_iter()
         .flatten()
@@ -191,81 +163,5 @@ pub fn add(
             .for_each(|program| tools.program(program));
     }
 
-    let settings = SETTINGS_IN_HOME.iter().map(|name| home.join(name));
-    let settings = settings
-        .chain(["config.toml", "config"].map(|name| cargo.join(name)))
-        .chain(SYSTEM_SETTINGS.iter().map(PathBuf::from));
-    for (n, file) in settings.enumerate() {
-        let (Ok(text), Some(at)) = (fs::read_to_string(&file), tools.follow(&file)) else {
-            continue;
-        };
-        let clean = without_credentials(&text);
-        let mut source = at.clone();
-        if clean != text {
-            source = scratch.child("settings")?.join(n.to_string());
-            fs::write(&source, clean)?;
-        }
-        tools.add(Grant::Read { source, at });
-    }
     Ok(())
-}
-
-fn without_credentials(text: &str) -> String {
-    let mut text = text.to_owned();
-    if text.contains("://") && text.contains('@') {
-        text = pattern!(r"://[^/@ \n]+@")
-            .replace_all(&text, "://")
-            .into_owned();
-    }
-    let names_secret = |text: &str| {
-        let text = text.to_lowercase();
-        ["token", "password", "passphrase", "secret", "auth", "key"]
-            .iter()
-            .any(|word| text.contains(word))
-    };
-    if !text.trim_start().starts_with('<') {
-        let is_secret = |line: &str| {
-            line.split_once('=').is_some_and(|(name, value)| {
-                names_secret(name) || value.to_lowercase().contains("authorization")
-            })
-        };
-        return text
-            .split_inclusive('\n')
-            .filter(|line| !is_secret(line))
-            .collect();
-    }
-    // XML: empty each element that is named like a secret, and Maven's `<value>` of a header.
-    let pieces = text.split_inclusive('<').map(|piece| {
-        let Some((tag, _)) = piece.split_once('>') else {
-            return piece.to_owned();
-        };
-        let secret = tag.starts_with(char::is_alphabetic)
-            && !tag.contains(' ')
-            && (names_secret(tag) || tag == "value");
-        if secret {
-            format!("{tag}><")
-        } else {
-            piece.to_owned()
-        }
-    });
-    pieces.collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::without_credentials;
-
-    #[test]
-    fn settings_lose_their_credentials_and_keep_the_rest() {
-        let toml = "[registries.own]\nindex = \"https://me:pw@example.com/i\"\ntoken = \"abc\"\n";
-        assert_eq!(
-            without_credentials(toml),
-            "[registries.own]\nindex = \"https://example.com/i\"\n"
-        );
-        let xml = "<settings><id>own</id><password>abc</password></settings>";
-        assert_eq!(
-            without_credentials(xml),
-            "<settings><id>own</id><password></password></settings>"
-        );
-    }
 }

@@ -1,7 +1,7 @@
 //! What is kept from a trial, and what the policy can open to it.
 
 use std::io::{ErrorKind, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixListener;
 
 use deputy::refusal::Refusal;
@@ -87,6 +87,7 @@ fn a_trial_has_its_own_loopback_and_only_the_opened_ports_of_the_hosts() {
             .flatten()
             .for_each(|mut client| drop(client.write_all(b"opened")))
     });
+    let datagrams = UdpSocket::bind(("127.0.0.1", closed_port)).unwrap();
     let client = "
 import asyncio, socket, sys
 def ask(family, address):
@@ -103,6 +104,10 @@ async def own():
     async with await asyncio.start_server(lambda _, out: (out.write(b'own'), out.close()), '127.0.0.1', port):
         reader, _ = await asyncio.open_connection('127.0.0.1', port)
         return (await reader.read()).decode()
+try:
+    socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', int(sys.argv[2])))
+except OSError:
+    pass
 ports = [ask(socket.AF_INET, ('127.0.0.1', int(port))) for port in sys.argv[1:3]]
 print(asyncio.run(own()), *ports, ask(socket.AF_UNIX, sys.argv[3]))
 ";
@@ -119,6 +124,11 @@ print(asyncio.run(own()), *ports, ask(socket.AF_UNIX, sys.argv[3]))
             "own opened refused refused",
         );
     }
+    datagrams.set_nonblocking(true).unwrap();
+    assert_eq!(
+        datagrams.recv(&mut [0]).unwrap_err().kind(),
+        ErrorKind::WouldBlock
+    );
     closed.set_nonblocking(true).unwrap();
     assert_eq!(closed.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }

@@ -58,14 +58,15 @@ fn the_environment_holds_only_toolchain_settings_and_what_the_policy_names() {
 fn toolchains_in_the_home_folder_work_and_its_credentials_are_not_there() {
     let mut sample = Sample::with(&[("a", "")]);
     let home = sample.outside("home");
-    for secret in [
+    let secrets = [
         ".ssh/id_ed25519",
         ".netrc",
         ".cargo/credentials.toml",
         ".local/share/keyrings/login",
         "notes",
         "kit/.env",
-    ] {
+    ];
+    for secret in secrets {
         sample.write(home.join(secret), "hush");
     }
     sample.write(
@@ -96,8 +97,9 @@ fn toolchains_in_the_home_folder_work_and_its_credentials_are_not_there() {
         .env("CARGO_HOME", &format!("{home}/.cargo"))
         .env("PATH", &path);
     let script = format!(
-        "kit; linked; grep jobs ~/.cargo/config.toml; touch ~/new; grep -Rls hush ~ || true
-         cd {home}; grep -ls hush .ssh/id_ed25519 .netrc .cargo/credentials.toml .cargo/config.toml notes kit/.env || true"
+        "kit; linked; grep jobs ~/.cargo/config.toml; touch ~/new
+         for folder in ~ {home}; do for file in {}; do grep -ls hush $folder/$file || true; done; done",
+secrets.join(" ") + " .cargo/config.toml"
     );
     prints(&sample, &script, "kit linked jobs = 1");
     assert!(!sample.outside("home/new").exists());

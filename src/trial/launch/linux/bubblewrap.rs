@@ -14,13 +14,15 @@ const ORDER: &str = "/run/deputy/order";
 /// Returns only if `bwrap` cannot be started.
 pub fn exec(program: &Path, order: &Order, file: &Path) -> Result<()> {
     let mut bwrap = Command::new(program);
+    // Not the control groups: the JVM fails where their namespace and `/sys` disagree.
     bwrap.args([
-        "--unshare-all",
-        "--as-pid-1",
-        "--die-with-parent",
-        "--cap-drop",
-        "ALL",
+        "--unshare-user-try",
+        "--unshare-pid",
+        "--unshare-net",
+        "--unshare-ipc",
+        "--unshare-uts",
     ]);
+    bwrap.args(["--as-pid-1", "--die-with-parent", "--cap-drop", "ALL"]);
     bwrap.args(["--proc", "/proc", "--dev", "/dev"]);
     for grant in &order.grants {
         match grant {

@@ -39,15 +39,20 @@ impl Loopback {
         let flags = SocketFlags::from_bits_retain(call.int(1) as u32)
             & (SocketFlags::NONBLOCK | SocketFlags::CLOEXEC);
         let kind = call.int(1) & !(flags.bits() as i32);
-        let family = match (call.int(0), kind, call.int(2)) {
-            (libc::AF_INET, libc::SOCK_STREAM, 0 | libc::IPPROTO_TCP) => AddressFamily::INET,
-            (libc::AF_INET6, libc::SOCK_STREAM, 0 | libc::IPPROTO_TCP) => AddressFamily::INET6,
+        let kind = match (call.int(0), kind, call.int(2)) {
+            (libc::AF_INET | libc::AF_INET6, libc::SOCK_STREAM, 0 | libc::IPPROTO_TCP) => {
+                SocketType::STREAM
+            }
+            (libc::AF_INET | libc::AF_INET6, libc::SOCK_DGRAM, 0 | libc::IPPROTO_UDP) => {
+                SocketType::DGRAM
+            }
             (libc::AF_UNIX, ..) if guards_unix_sockets() => return Ok(Answer::Proceed),
             // This is how programs list the network interfaces.
             (libc::AF_NETLINK, _, libc::NETLINK_ROUTE) => return Ok(Answer::Proceed),
             _ => return Err(Errno::PERM.into()),
         };
-        let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)?;
+        let family = AddressFamily::from_raw(call.int(0) as _);
+        let socket = rustix::net::socket_with(family, kind, flags, None)?;
         // SAFETY: the pointer and the length describe the device's name.
         super::checked(unsafe {
             libc::setsockopt(
@@ -58,7 +63,14 @@ impl Loopback {
                 3,
             )
         })?;
-        let number = call.give(socket.as_fd(), flags.contains(SocketFlags::CLOEXEC))?;
+        let give = || call.give(socket.as_fd(), flags.contains(SocketFlags::CLOEXEC));
+        if kind == SocketType::DGRAM {
+            // The JVM needs such a socket to look at the interfaces. It must not send, or a resolver on
+            // the host's loopback would carry data out. The call takes effect though it reports an error.
+            let _ = rustix::net::shutdown(&socket, rustix::net::Shutdown::Write);
+            return give().map(Answer::Done);
+        }
+        let number = give()?;
         let inode = rustix::fs::fstat(&socket)?.st_ino;
         self.made.insert(inode);
         self.unused.push_front((inode, socket));
