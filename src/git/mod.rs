@@ -7,6 +7,7 @@ mod commit;
 mod diff;
 mod grep;
 mod journal;
+mod landing;
 mod oid;
 mod refs;
 mod remote;

@@ -48,6 +48,21 @@ impl Repo {
         Ok(names.lines().map(str::to_owned).collect())
     }
 
+    /// The local branches that contain `commit`, those whose tip is nearest in time first.
+    pub fn branches_holding(&self, commit: &Oid) -> Result<Vec<String>> {
+        let list = [
+            "for-each-ref",
+            "--format=%(refname:lstrip=2)",
+            "--sort=committerdate",
+            "--contains",
+        ];
+        let names = self
+            .git(list)
+            .args([commit.as_str(), "refs/heads/"])
+            .text()?;
+        Ok(names.lines().map(str::to_owned).collect())
+    }
+
     /// The ref that a symbolic ref such as `HEAD` points to.
     pub fn symbolic_ref(&self, name: &str) -> Result<Option<String>> {
         self.git(["symbolic-ref", "--quiet", name]).optional_text()

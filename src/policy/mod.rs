@@ -3,6 +3,7 @@
 pub mod autonomy;
 mod command;
 mod config;
+pub mod gate;
 mod identity;
 mod path;
 mod scope;

@@ -1,0 +1,260 @@
+//! Takes the wanted function out of a reply, and sets it into its file.
+
+use itertools::Itertools;
+
+use crate::agent::edit::{first_indent, indent_of, refuse_elision, shifted, spliced};
+use crate::agent::locate::{Excerpt, byte_range, is_function, last_name};
+use crate::pattern;
+use crate::syntax::{Language, Source, SymbolKind};
+
+/// `file` with the reply's version of `target`, and with the imports and helpers that it needs.
+/// None if the reply holds no such version.
+pub fn apply(file: &str, target: &Excerpt, reply: &str) -> Option<String> {
+    refuse_elision(&target.code, reply)
+        .ok()
+        .filter(|()| !reply.trim().is_empty())?;
+    let indent = first_indent(&target.code);
+    let Some(name) = target.function.as_deref().map(last_name) else {
+        return Some(spliced(
+            file,
+            byte_range(file, &target.lines),
+            &shifted(reply, first_indent(reply), indent),
+        ));
+    };
+    let (reply, source) = parse(&target.path, reply)?;
+    let symbols = source.symbols();
+    let symbol = symbols
+        .iter()
+        .rfind(|symbol| is_function(symbol) && symbol.name == name)?;
+    let code = &reply[byte_range(&reply, &symbol.lines)];
+    let code = with_frame_of(target, &shifted(code, first_indent(code), indent));
+
+    let is_new = |name: &str| uses(&code, name) && !uses(file, name);
+    let helpers = symbols.iter().filter(|other| {
+        other.qualified == other.name
+            && other.kind != SymbolKind::Class
+            && other.name != name
+            && is_new(&other.name)
+    });
+    let helpers: String = helpers
+        .map(|helper| {
+            format!(
+                "{}\n{}",
+                &reply[byte_range(&reply, &helper.lines)],
+                gap(&target.path)
+            )
+        })
+        .collect();
+    let mut text = match (target.code.is_empty(), indent.is_empty()) {
+        (true, _) if file.trim().is_empty() => format!("{helpers}{code}\n"),
+        (true, _) => format!("{file}{}{helpers}{code}\n", gap(&target.path)),
+        (false, true) if helpers.is_empty() || source.language() == Language::Python => spliced(
+            file,
+            byte_range(file, &target.lines),
+            &format!("{helpers}{code}"),
+        ),
+        // Elsewhere order does not matter, and a comment above the function must stay with it.
+        (false, _) if helpers.is_empty() => spliced(file, byte_range(file, &target.lines), &code),
+        (false, _) => format!(
+            "{}{}{}\n",
+            spliced(file, byte_range(file, &target.lines), &code),
+            gap(&target.path),
+            helpers.trim_end()
+        ),
+    };
+    for import in source
+        .imports()
+        .iter()
+        .filter(|import| !symbol.lines.contains(&import.line))
+    {
+        if import
+            .names
+            .iter()
+            .map(String::as_str)
+            .chain([last_name(&import.module)])
+            .any(is_new)
+        {
+            text = with_import(
+                &target.path,
+                &text,
+                reply.lines().nth(import.line as usize - 1)?.trim(),
+            );
+        }
+    }
+    Some(text)
+}
+
+/// A reply's syntax. A method that comes without its class is given one.
+pub fn parse(path: &str, reply: &str) -> Option<(String, Source)> {
+    let plain = shifted(reply, first_indent(reply), "");
+    let wrapped = format!("class Reply {{\n{plain}\n}}");
+    let parsed = |text: String| Some((Source::parse(path, text.as_bytes())?, text));
+    let has_code = |source: &Source| {
+        !source.has_errors() && (!source.symbols().is_empty() || !source.tests().is_empty())
+    };
+    [plain, wrapped]
+        .into_iter()
+        .filter_map(parsed)
+        .find(|(source, _)| has_code(source))
+        .map(|(source, text)| (text, source))
+}
+
+/// `file` with one more import, after those that open it.
+pub fn with_import(path: &str, file: &str, statement: &str) -> String {
+    let Some(source) = Source::parse(path, file.as_bytes()) else {
+        return file.to_owned();
+    };
+    let is_header =
+        |kind: &str| pattern!("import|use_declaration|package|expression_statement").is_match(kind);
+    let header = source
+        .root()
+        .children()
+        .take_while(|node| is_header(node.kind()) && !node.text().contains('='))
+        .last();
+    let at = header.map_or(0, |node| {
+        (byte_range(file, &node.lines()).end + 1).min(file.len())
+    });
+    let space = if at == 0 && !file.is_empty() {
+        gap(path)
+    } else {
+        ""
+    };
+    spliced(file, at..at, &format!("{statement}\n{space}"))
+}
+
+/// The code with no docstring, and the docstring's text. Shown apart, it is not copied out again
+/// in every sample.
+pub fn without_docstring(target: &Excerpt) -> (String, Option<String>) {
+    match docstring(target, &target.code) {
+        Some(place) => {
+            let text = target.code[place.clone()]
+                .trim()
+                .trim_start_matches('r')
+                .trim_matches(['"', '\'']);
+            (
+                spliced(&target.code, place, ""),
+                Some(
+                    text.lines()
+                        .map(str::trim)
+                        .filter(|line| !line.is_empty())
+                        .join("\n"),
+                ),
+            )
+        }
+        None => (target.code.clone(), None),
+    }
+}
+
+/// The blank lines between two definitions at the top of a file.
+pub fn gap(path: &str) -> &'static str {
+    if Language::of(path) == Some(Language::Python) {
+        "\n\n"
+    } else {
+        "\n"
+    }
+}
+
+pub fn uses(code: &str, name: &str) -> bool {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .any(|word| word == name)
+}
+
+/// Gives `code` back what a model tends to drop or reword: the target's decorators, visibility and docstring.
+fn with_frame_of(target: &Excerpt, code: &str) -> String {
+    let frame = pattern!(
+        r"\A(?:[ \t]*(?:@|#\[|///).*\n)*[ \t]*(?:pub(?:\([a-z]+\))? |export (?:default )?)?"
+    );
+    let end_of_frame = |code| frame.find(code).map_or(0, |found| found.end());
+    let mut code = code.to_owned();
+    if !target.code.is_empty() {
+        code = format!(
+            "{}{}",
+            &target.code[..end_of_frame(&target.code)],
+            &code[frame.find(&code).map_or(0, |found| found.end())..]
+        );
+    } else if Language::of(&target.path) == Some(Language::Rust) && code.starts_with("fn ") {
+        code.insert_str(0, "pub ");
+    }
+    let Some(original) = docstring(target, &target.code).map(|place| &target.code[place]) else {
+        return code;
+    };
+    let place = docstring(target, &code).or_else(|| python_header(&code).map(|end| end..end));
+    place.map_or(code.clone(), |place| {
+        spliced(
+            &code,
+            place.clone(),
+            &shifted(
+                original,
+                indent_of(original),
+                first_indent(&code[place.start..]),
+            ),
+        )
+    })
+}
+
+fn docstring(target: &Excerpt, code: &str) -> Option<std::ops::Range<usize>> {
+    let start =
+        python_header(code).filter(|_| Language::of(&target.path) == Some(Language::Python))?;
+    let found =
+        pattern!(r#"(?s)\A[ \t]*r?(?:""".*?"""|'''.*?''')[ \t]*\n"#).find(&code[start..])?;
+    Some(start..start + found.end())
+}
+
+fn python_header(code: &str) -> Option<usize> {
+    Some(
+        pattern!(r"(?s)def .*?\)[^\n:]*:[ \t]*(#[^\n]*)?\n")
+            .find(code)?
+            .end(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn applied(path: &str, file: &str, reply: &str) -> Option<String> {
+        let symbols = Source::parse(path, file.as_bytes()).unwrap().symbols();
+        apply(
+            file,
+            &Excerpt::of(
+                path,
+                file,
+                symbols.iter().find(|symbol| symbol.name == "area").unwrap(),
+            ),
+            reply,
+        )
+    }
+
+    #[test]
+    fn a_method_keeps_its_place_decorator_and_docstring_and_gains_its_import() {
+        let file = "import os\n\n\nclass Disc:\n    @property\n    def area(self):\n        \"\"\"In m².\"\"\"\n        return 3\n";
+        let reply =
+            "import math\nimport sys\n\ndef area(self):\n    return math.pi\n\nprint(area(1))";
+        let expected = file
+            .replace("os\n", "os\nimport math\n")
+            .replace("return 3", "return math.pi");
+        assert_eq!(applied("a.py", file, reply), Some(expected));
+    }
+
+    #[test]
+    fn a_function_stays_public() {
+        let file = "/// In m².\npub fn area() -> u8 {\n    3\n}\n";
+        assert_eq!(
+            applied("a.rs", file, "fn area() -> u8 {\n    4\n}\nfn main() {}"),
+            Some(file.replace('3', "4"))
+        );
+    }
+
+    #[test]
+    fn a_reply_without_the_whole_function_is_not_applied() {
+        let file = "def area():\n    return 3\n";
+        for reply in [
+            "",
+            "def other():\n    return 4",
+            "def area(:\n",
+            "def area():\n    # ... rest unchanged\n    pass",
+        ] {
+            assert_eq!(applied("a.py", file, reply), None, "{reply}");
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Draws short replies from the model until the calls or the budget run out.
+
+use anyhow::Result;
+
+use crate::agent::Stopped;
+use crate::agent::task::Task;
+use crate::ledger::Denied;
+use crate::model::{Model, Request, Sampling};
+
+const SYSTEM: &str = "You are an expert programmer. Reply with one code block and nothing else.";
+const HOUSE_RULES_BYTES: usize = 600;
+
+pub struct Sampler<'a> {
+    model: &'a Model,
+    system: String,
+    calls: u32,
+    drawn: u32,
+    denied: Option<Denied>,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(task: &Task, model: &'a Model) -> Result<Self> {
+        let rules = task
+            .house_rules(HOUSE_RULES_BYTES)?
+            .map(|rules| format!("\n\nThe project's rules:\n{rules}"));
+        let system = format!("{SYSTEM}{}", rules.unwrap_or_default());
+        Ok(Self {
+            model,
+            system,
+            calls: task.shop.config.agent.calls,
+            drawn: 0,
+            denied: None,
+        })
+    }
+
+    /// About the longest piece of code that fits in a prompt and again in the reply.
+    pub fn room(&self) -> usize {
+        self.model.traits().window.min(8192) as usize / 2
+    }
+
+    /// The code in one reply, which is empty if the reply was cut off. None when no call is left.
+    /// The `first` sample of a prompt is the model's best guess, and the others roam.
+    pub fn draw(
+        &mut self,
+        about: &str,
+        prompt: &str,
+        max_output: u64,
+        first: bool,
+    ) -> Result<Option<String>> {
+        if self.denied.is_some() || self.drawn == self.calls {
+            return Ok(None);
+        }
+        log::info!(
+            "Asking {} for {about} (sample {})",
+            self.model.name(),
+            self.drawn + 1
+        );
+        let sampling = Sampling {
+            temperature: if first { 0.2 } else { 0.9 },
+            seed: self.drawn + 1,
+            // The end of the code block. What follows is an explanation, and costs tokens.
+            stop: vec!["\n```\n".to_owned()],
+        };
+        let request = Request {
+            sampling: Some(sampling),
+            ..Request::new(&self.system, prompt, max_output)
+        };
+        match self.model.ask(&request)? {
+            Ok(reply) => {
+                self.drawn += 1;
+                Ok(Some(code_in(&reply.text).to_owned()))
+            }
+            Err(denied) => {
+                self.denied = Some(denied);
+                Ok(None)
+            }
+        }
+    }
+
+    pub fn was_never_allowed(&self) -> bool {
+        self.drawn == 0 && self.denied.is_some()
+    }
+
+    /// Why the search ended. `stuck` is the reason if there were calls to spare.
+    pub fn stopped(&mut self, stuck: &str) -> Stopped {
+        let spent = format!(
+            "None of the model's {} samples passed the proof.",
+            self.drawn
+        );
+        self.stopped_for(if self.drawn == self.calls {
+            spent
+        } else {
+            stuck.to_owned()
+        })
+    }
+
+    pub fn stopped_for(&mut self, reason: String) -> Stopped {
+        self.denied
+            .take()
+            .map_or(Stopped::GaveUp(reason), Stopped::NoBudget)
+    }
+}
+
+/// The first fenced block, closed or not, or else all of the reply.
+fn code_in(reply: &str) -> &str {
+    let Some((_, opened)) = reply.split_once("```") else {
+        return reply;
+    };
+    let code = opened.split_once('\n').map_or("", |(_, code)| code);
+    code.split("```").next().unwrap_or(code).trim_end()
+}
