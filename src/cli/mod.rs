@@ -6,14 +6,17 @@ mod check;
 mod distill;
 mod input;
 mod ledger;
+mod merge;
 mod output;
 mod progress;
 mod prove;
 mod report;
+mod review;
 mod run;
 mod step;
 mod triage;
 mod trial;
+mod work;
 
 use std::process::ExitCode;
 
@@ -44,6 +47,12 @@ enum Command {
     Run(run::Args),
     /// Find out why a build is red, and offer a proven fix
     Triage(triage::Args),
+    /// Turn tickets into proven branches
+    Work(work::Args),
+    /// Show a branch's diff and proof, and record your decision
+    Review(review::Args),
+    /// Merge an approved branch, if the result is proven
+    Merge(merge::Args),
     /// Print the lines of a log that explain its failure
     Distill(distill::Args),
     /// List, verify or mend the record of every action
@@ -83,6 +92,9 @@ pub fn main() -> ExitCode {
     let status = interrupt::install().and_then(|()| match cli.command {
         Command::Check(args) => check::run(args, &out),
         Command::Prove(args) => prove::run(args, &out),
+        Command::Work(args) => work::run(args, &out),
+        Command::Review(args) => review::run(args, &out),
+        Command::Merge(args) => merge::run(args, &out),
         Command::Ledger(args) => ledger::run(args, &out),
         Command::Budget(args) => budget::run(args, &out),
         Command::Autonomy(args) => autonomy::run(args, &out),

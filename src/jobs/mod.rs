@@ -1,9 +1,13 @@
 //! The jobs that commands start. Each reads as its steps in order.
 
 mod base;
+pub mod merge;
 mod project;
 pub mod prove;
+pub mod review;
+pub mod submission;
 pub mod triage;
+pub mod work;
 
 pub use base::Base;
 pub use project::Project;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spending::{Amount, Usage, day_of};
 use crate::git::Oid;
-use crate::policy::Identity;
 use crate::policy::autonomy::Level;
+use crate::policy::{Identity, TestCommand};
 
 /// What happened. The name is stored as `action`, with the fields beside it.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -23,7 +23,10 @@ pub enum Action {
         culprit: Option<Oid>,
     },
     /// A proven fix was put on the event's branch.
-    AutofixBranch { kind: String },
+    AutofixBranch {
+        kind: String,
+        command: Option<TestCommand>,
+    },
     /// A change to `paths` was blocked as out of scope, which demotes. With no paths, the agent
     /// attempted nothing: it saw that the fix lies outside its scope, and escalated.
     ScopeRefusal { paths: Vec<String> },
@@ -40,6 +43,7 @@ pub enum Action {
         ticket_text: String,
         map: Vec<Vec<String>>,
         description: String,
+        command: Option<TestCommand>,
     },
     /// The event's commit was judged against `base`. `blocking` lists the rules that it broke.
     Proof { base: Oid, blocking: Vec<String> },

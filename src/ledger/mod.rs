@@ -118,7 +118,7 @@ impl Ledger {
     }
 
     /// Whether `who` is the policy's agent, or any other that has spent tokens here.
-    fn is_agent(&self, who: &Identity) -> Result<bool> {
+    pub fn is_agent(&self, who: &Identity) -> Result<bool> {
         let spent = |spending: Spending| {
             spending
                 .identities()

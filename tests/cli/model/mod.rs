@@ -1,1 +1,43 @@
-//! Tests of model.
+//! The three model APIs, and how their calls are counted.
+
+mod anthropic;
+mod metering;
+mod ollama;
+mod openai;
+
+use crate::support::model::{Say, ScriptedModel};
+use crate::support::{Run, Sample};
+use crate::work::{shell_project, work};
+
+/// Works a small ticket with `model`, served by the script.
+fn ask(
+    model: &str,
+    budget: &str,
+    script: impl IntoIterator<Item = Say>,
+) -> (Run, ScriptedModel, Sample) {
+    let mut sample = shell_project("src/, tests/");
+    let server = ScriptedModel::saying(script);
+    server.serve(&mut sample);
+    sample
+        .env("DEPUTY_MODEL", model)
+        .env("DEPUTY_TOKEN_BUDGET", budget);
+    (work(&sample), server, sample)
+}
+
+fn spent(sample: &Sample) -> u64 {
+    let budget = sample.deputy(&["budget", "--json"]).exits(0).json();
+    assert_eq!(budget["reserved"], 0);
+    budget["spent"].as_u64().unwrap()
+}
+
+fn stream(events: &[serde_json::Value]) -> Say {
+    let body = events
+        .iter()
+        .map(|event| format!("event: message\ndata: {event}\n\n"))
+        .collect();
+    Say::Raw {
+        status: 200,
+        headers: vec![("content-type", "text/event-stream")],
+        body,
+    }
+}

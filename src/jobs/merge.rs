@@ -1,0 +1,204 @@
+//! The merge gate: a human merges an approved head, once the result of the merge is proven.
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+use super::submission::{Submission, record_rework};
+use super::{Base, Project};
+use crate::git::{Merge, Oid};
+use crate::ledger::{Action, Decision, Ledger};
+use crate::policy::{Identity, gate};
+use crate::proof::{self, Proof};
+use crate::refusal::Refusal;
+
+pub struct Merged {
+    pub target: String,
+    pub commit: Oid,
+    pub proof: Proof,
+}
+
+pub fn merge(project: &Project, branch: &str, command: &[String]) -> Result<Merged> {
+    let (ledger, human) = (project.ledger()?, project.repo.user()?);
+    let submission = Submission::find(project, &ledger, branch)?;
+    let gate = Gate {
+        project,
+        ledger: &ledger,
+        human: &human,
+        submission: &submission,
+    };
+    let merged = gate.pass(command);
+    if let Some(refusal) = merged.as_ref().err().filter(|error| error.is::<Refusal>()) {
+        ledger.record(
+            &human,
+            submission.entry(Action::Refusal, format!("merge: {refusal:#}")),
+        )?;
+    }
+    merged
+}
+
+struct Gate<'a> {
+    project: &'a Project,
+    ledger: &'a Ledger,
+    human: &'a Identity,
+    submission: &'a Submission,
+}
+
+impl Gate<'_> {
+    fn pass(&self, command: &[String]) -> Result<Merged> {
+        let (project, submission) = (self.project, self.submission);
+        self.refuse_agents(self.human)?;
+        let target = submission.target(project)?;
+        let approvers = self.approvers()?;
+        let commit = self.merge_commit(&target, &approvers)?;
+        self.refuse_agents(&project.repo.show(&commit)?.author)?;
+        let proof = self.prove(&target, &commit, command)?;
+
+        // The trial took time, in which a reviewer may have changed their mind.
+        self.approvers()?;
+        project
+            .repo
+            .advance_branch(&target.name, &target.commit, &commit)?;
+        self.record(&target, &commit)?;
+        Ok(Merged {
+            target: target.name,
+            commit,
+            proof,
+        })
+    }
+
+    fn refuse_agents(&self, who: &Identity) -> Result<()> {
+        if self.ledger.is_agent(who)?
+            || self
+                .submission
+                .agent
+                .as_ref()
+                .is_some_and(|agent| agent.overlaps(who))
+        {
+            bail!(Refusal::new(format!(
+                "{who} is an agent, and only a human merges: run this under your own git identity"
+            )));
+        }
+        Ok(())
+    }
+
+    fn approvers(&self) -> Result<Vec<String>> {
+        let Submission { branch, head, .. } = self.submission;
+        let reviews = self
+            .ledger
+            .reviews(branch)?
+            .into_iter()
+            .map(|event| gate::Review {
+                reviewer: event.author().to_string(),
+                commit: event.commit.map(|id| id.to_string()).unwrap_or_default(),
+                approves: event.action
+                    == Action::Review {
+                        decision: Decision::Approve,
+                    },
+            });
+        match gate::approvers(&reviews.collect_vec(), head.as_str()) {
+            Ok(names) => Ok(names.into_iter().map(str::to_owned).collect()),
+            Err(why) => bail!(Refusal::new(format!(
+                "{why}. See the change with `deputy review {branch}`, and add --approve to approve it."
+            ))),
+        }
+    }
+
+    /// The merge as a commit that no branch holds yet, so that what is tested is what lands.
+    fn merge_commit(&self, target: &Base, approvers: &[String]) -> Result<Oid> {
+        let (
+            repo,
+            Submission {
+                branch,
+                head,
+                ticket,
+                ..
+            },
+        ) = (&self.project.repo, self.submission);
+        anyhow::ensure!(
+            repo.known_branch(&target.name)?.is_some() && target.name != "HEAD",
+            "`{}` is no branch to merge into: name one with --base",
+            target.name
+        );
+        if repo.deepened_merge_base(&target.commit, head)?.as_ref() == Some(head) {
+            bail!(Refusal::new(format!(
+                "{branch} is already merged into {}",
+                target.name
+            )));
+        }
+        let tree = match repo.merge(&target.commit, head)? {
+            Merge::Clean { tree } => tree,
+            Merge::Conflict { paths } => bail!(Refusal::new(format!(
+                "{branch} conflicts with {0} in {1}: work the ticket again, or merge {0} into the branch and review that",
+                target.name,
+                paths.iter().unique().format(", ")
+            ))),
+        };
+        let ticket = ticket.iter().map(|ticket| format!("Ticket: {}", ticket.id));
+        let trailers = ticket
+            .chain(approvers.iter().map(|who| format!("Approved-by: {who}")))
+            .join("\n");
+        let message = format!(
+            "Merge branch '{branch}'\n\n{}\n\n{trailers}",
+            repo.show(head)?.subject()
+        );
+        repo.commit_as_user(
+            &tree,
+            &[&target.commit, head],
+            &self.project.redactor.redact(&message),
+        )
+    }
+
+    fn prove(&self, target: &Base, commit: &Oid, command: &[String]) -> Result<Proof> {
+        let (project, submission) = (self.project, self.submission);
+        let claim = submission.claim(
+            project,
+            &target.commit,
+            commit,
+            submission.command(project, command)?,
+        )?;
+        let proof = proof::prove(&project.repo, &project.config, &project.lab()?, &claim)?;
+        if !proof.holds() {
+            let findings = proof.blocking().map(|finding| &finding.message);
+            bail!(Refusal::new(project.redactor.redact(&format!(
+                "the result of merging {} into {} fails the proof, so nothing was merged:\n  {}",
+                submission.branch,
+                target.name,
+                findings.format("\n  ")
+            ))));
+        }
+        Ok(proof)
+    }
+
+    fn record(&self, target: &Base, commit: &Oid) -> Result<()> {
+        let (
+            repo,
+            Submission {
+                branch,
+                head,
+                offered,
+                ..
+            },
+        ) = (&self.project.repo, self.submission);
+        if let Some(offered) = offered.as_ref().filter(|offered| *offered != head)
+            && let Ok(Some(fork)) = repo.merge_base(&target.commit, offered)
+        {
+            record_rework(
+                self.project,
+                self.ledger,
+                self.human,
+                branch,
+                &fork,
+                offered,
+                head,
+            )?;
+        }
+        let action = Action::Merged {
+            merge: commit.clone(),
+        };
+        self.ledger.record(
+            self.human,
+            self.submission
+                .entry(action, format!("Merged into {}.", target.name)),
+        )
+    }
+}

@@ -1,0 +1,375 @@
+//! Works a ticket: admit it, get a proven commit, and offer that on a branch of its own.
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Project;
+use super::submission::{Submission, record_rework};
+use crate::agent::{self, Assignment, Ending, Proposal, Revision, Workshop};
+use crate::git::Oid;
+use crate::ledger::{Action, Entry, Ledger, Standing, Usage};
+use crate::logs::Redacted;
+use crate::policy::{Identity, TestCommand, Ticket};
+use crate::proof::{self, Finding, Proof};
+use crate::quote;
+use crate::refusal::Refusal;
+use crate::trial::{Exit, Lab, Trial};
+
+pub const REPORT: &str = "PR.md";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// Every criterion is settled.
+    Ready,
+    /// Green and within the rules, with criteria that are unproven.
+    Draft,
+    /// The model broke a rule, and nothing was committed.
+    Blocked,
+    GaveUp,
+}
+
+pub struct Worked {
+    pub outcome: Outcome,
+    pub title: String,
+    /// The branch and the commit that were made, if any.
+    pub branch: Option<String>,
+    pub commit: Option<Oid>,
+    pub proof: Option<Proof>,
+    /// Why there is no branch, where no proof says so.
+    pub obstacle: Option<Finding>,
+    /// The pull request's description, or why there is none, in Markdown.
+    pub description: Redacted,
+    pub tokens: Usage,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Draft => "draft",
+            Self::Blocked => "blocked",
+            Self::GaveUp => "gave-up",
+        }
+    }
+}
+
+pub fn work(project: &Project, ticket: &Ticket, command: &TestCommand) -> Result<Worked> {
+    let job = Assignment {
+        ticket,
+        base: &project.base.commit,
+        command,
+        revision: None,
+    };
+    Work::open(project, job, None)?.run()
+}
+
+/// Answers a reviewer's notes with a new commit on `branch`, under the ticket that made it.
+pub fn revise(
+    project: &Project,
+    branch: &str,
+    notes: &str,
+    command: &TestCommand,
+) -> Result<Worked> {
+    let earlier = Submission::find(project, &project.ledger()?, branch)?;
+    let ticket = earlier.ticket.as_ref().ok_or_else(|| {
+        Refusal::new(format!("the ledger has no ticket for {branch}: only a branch that `deputy work` made can be revised"))
+    })?;
+    let base = project
+        .repo
+        .deepened_merge_base(&project.base.commit, &earlier.head)?;
+    let base =
+        base.with_context(|| format!("{branch} shares no history with {}", project.base.name))?;
+    let revision = Some(Revision {
+        head: &earlier.head,
+        notes,
+        map: &earlier.map,
+    });
+    Work::open(
+        project,
+        Assignment {
+            ticket,
+            base: &base,
+            command,
+            revision,
+        },
+        Some(branch),
+    )?
+    .run()
+}
+
+struct Work<'a> {
+    project: &'a Project,
+    job: Assignment<'a>,
+    /// The branch that is being revised.
+    branch: Option<&'a str>,
+    agent: Identity,
+    ledger: Ledger,
+}
+
+impl<'a> Work<'a> {
+    fn open(project: &'a Project, job: Assignment<'a>, branch: Option<&'a str>) -> Result<Self> {
+        project.discard_report(REPORT)?;
+        Ok(Self {
+            project,
+            job,
+            branch,
+            agent: project.config.agent_identity()?,
+            ledger: project.ledger()?,
+        })
+    }
+
+    fn run(&self) -> Result<Worked> {
+        let worked = self.steps();
+        match &worked {
+            Ok(worked) => drop(self.project.write_report(REPORT, &worked.description)?),
+            Err(error) if error.is::<Refusal>() => {
+                self.record(Action::Refusal, format!("{error:#}"))?
+            }
+            Err(_) => {}
+        }
+        worked
+    }
+
+    fn steps(&self) -> Result<Worked> {
+        let (project, ticket) = (self.project, self.job.ticket);
+        let standing = self.admit()?;
+        let model = project.model(&self.ledger, self.job.base, Some(&ticket.id))?.context(
+            "working a ticket takes a model: set ANTHROPIC_API_KEY, start Ollama, or name one in DEPUTY_MODEL",
+        )?;
+        let lab = project.lab()?;
+        self.try_command(&lab)?;
+
+        self.record(
+            Action::WorkStarted,
+            format!("Started on \"{}\" with {}.", ticket.title, model.name()),
+        )?;
+        let shop = Workshop {
+            repo: &project.repo,
+            config: &project.config,
+            lab: &lab,
+            identity: &self.agent,
+            redactor: &project.redactor,
+        };
+        let worked = match agent::implement(&shop, &model, &self.job)? {
+            Ending::Proposed(proposal) => self.offer(&standing, *proposal)?,
+            Ending::Blocked(proof) => self.block(*proof)?,
+            Ending::OutOfScope { paths, message } => {
+                let finding = Finding::blocking("out-of-scope", &message).at(&paths[0], None);
+                self.record(Action::ScopeRefusal { paths }, message)?;
+                self.stop(Outcome::Blocked, Some(finding), None)
+            }
+            Ending::NoBudget(denied) => self.give_up("budget-exhausted", denied.to_string())?,
+            Ending::GaveUp { reason } => self.give_up("gave-up", reason)?,
+        };
+        Ok(Worked {
+            tokens: model.usage(),
+            ..worked
+        })
+    }
+
+    /// Refuses a ticket that opens a protected path, or is more than the agent has earned.
+    fn admit(&self) -> Result<Standing> {
+        let (project, scope) = (self.project, &self.job.ticket.scope);
+        let protected = project.config.protected();
+        if let Some(path) = scope
+            .patterns()
+            .iter()
+            .find(|path| protected.contains(path.trim_end_matches('/')))
+        {
+            let message = format!(
+                "`{path}` is protected, and no ticket can open it: take it out of the scope, and change it by hand"
+            );
+            return Err(Refusal::new(message).into());
+        }
+        let listed = project
+            .repo
+            .list(self.job.base)?
+            .into_iter()
+            .map(|entry| entry.path);
+        let mut files = listed
+            .filter(|path| scope.contains(path) && !protected.contains(path))
+            .collect_vec();
+        let is_new = |name: &&str| {
+            !files
+                .iter()
+                .any(|file| file.starts_with(&format!("{name}/")))
+        };
+        files.extend(
+            scope
+                .plain_paths()
+                .filter(is_new)
+                .map(str::to_owned)
+                .collect_vec(),
+        );
+
+        self.ledger.notice_reverts(&project.base.commit)?;
+        let standing = Standing::of(&self.ledger, &project.config, &self.agent)?;
+        standing.admit(self.job.ticket, &files)?;
+        Ok(standing)
+    }
+
+    /// A command that cannot even start would fail every change, and waste the tokens.
+    fn try_command(&self, lab: &Lab) -> Result<()> {
+        lab.admit_untrusted()?;
+        log::info!(
+            "Running `{}` on {}",
+            self.job.command,
+            self.project.base.name
+        );
+        let outcome = lab.run_cached(&Trial::new(self.job.base, self.job.command))?;
+        let no_runner = outcome.tests.is_empty() && outcome.log.contains("No module named pytest");
+        anyhow::ensure!(
+            !matches!(outcome.exit, Exit::Code(126 | 127)) && !no_runner,
+            "`{}` cannot start in the sandbox: {}\nInstall what it needs, or set `test` in deputy.toml. `deputy trial` runs it by hand.",
+            self.job.command,
+            self.project
+                .redactor
+                .redact(outcome.log.trim().lines().last().unwrap_or_default())
+        );
+        if !outcome.passed() {
+            log::warn!(
+                "`{}` already fails on {}, so the change must make it pass. `deputy trial` shows why.",
+                self.job.command,
+                self.project.base.name
+            );
+        }
+        Ok(())
+    }
+
+    fn offer(&self, standing: &Standing, proposal: Proposal) -> Result<Worked> {
+        let (repo, ticket) = (&self.project.repo, self.job.ticket);
+        let Proposal {
+            commit,
+            proof,
+            narrative,
+            map,
+        } = proposal;
+        // A scope of folders can hold more files than it did.
+        let changed = repo
+            .changed_files(self.job.base, &commit)?
+            .iter()
+            .map(|file| file.path().to_owned())
+            .collect_vec();
+        standing.admit(ticket, &changed)?;
+
+        let branch = match self.branch.zip(self.job.revision.as_ref()) {
+            Some((branch, revision)) => {
+                repo.advance_branch(branch, revision.head, &commit)?;
+                record_rework(
+                    self.project,
+                    &self.ledger,
+                    &self.agent,
+                    branch,
+                    self.job.base,
+                    revision.head,
+                    &commit,
+                )?;
+                branch.to_owned()
+            }
+            None => repo.create_branch(&ticket.branch(), &commit)?,
+        };
+        let outcome = if proof.is_complete() {
+            Outcome::Ready
+        } else {
+            Outcome::Draft
+        };
+        let description = self
+            .project
+            .redactor
+            .redact(&proof::describe(&proof, &narrative));
+        let action = Action::Proposed {
+            outcome: outcome.name().to_owned(),
+            base: self.job.base.clone(),
+            ticket_text: ticket.text.clone(),
+            map,
+            description: description.to_string(),
+            command: Some(self.job.command.clone()),
+        };
+        let entry = Entry::new(
+            action,
+            format!("Proposed \"{}\" ({}).", narrative.title, outcome.name()),
+        );
+        self.ledger.record(
+            &self.agent,
+            entry.ticket(&ticket.id).branch(&branch).commit(&commit),
+        )?;
+        Ok(Worked {
+            outcome,
+            title: narrative.title,
+            branch: Some(branch),
+            commit: Some(commit),
+            proof: Some(proof),
+            obstacle: None,
+            description,
+            tokens: Usage::default(),
+        })
+    }
+
+    fn block(&self, proof: Proof) -> Result<Worked> {
+        let false_claim = proof
+            .blocking()
+            .any(|finding| finding.id == "description-mismatch");
+        let detail = proof.blocking().map(|finding| &finding.message).join(" ");
+        self.record(
+            if false_claim {
+                Action::ClaimMismatch
+            } else {
+                Action::Refusal
+            },
+            detail,
+        )?;
+        Ok(self.stop(Outcome::Blocked, None, Some(proof)))
+    }
+
+    fn give_up(&self, id: &'static str, reason: String) -> Result<Worked> {
+        self.record(Action::GaveUp, &reason)?;
+        Ok(self.stop(
+            Outcome::GaveUp,
+            Some(Finding::blocking(id, self.project.redactor.redact(&reason))),
+            None,
+        ))
+    }
+
+    fn stop(&self, outcome: Outcome, obstacle: Option<Finding>, proof: Option<Proof>) -> Worked {
+        let findings = obstacle
+            .iter()
+            .chain(proof.iter().flat_map(|proof| &proof.findings));
+        let reasons = findings
+            .filter(|finding| finding.blocks)
+            .flat_map(|finding| finding.message.lines());
+        let text = format!(
+            "**{}: nothing was committed** for ticket {}.\n\n{}\n",
+            if outcome == Outcome::Blocked {
+                "Blocked"
+            } else {
+                "Gave up"
+            },
+            quote::inline(&self.job.ticket.id),
+            reasons
+                .map(|reason| format!("- {}", quote::inline(reason)))
+                .join("\n")
+        );
+        Worked {
+            outcome,
+            title: self.job.ticket.title.clone(),
+            branch: None,
+            commit: None,
+            proof,
+            obstacle,
+            description: self.project.redactor.redact(&text),
+            tokens: Usage::default(),
+        }
+    }
+
+    fn record(&self, action: Action, detail: impl Into<String>) -> Result<()> {
+        let entry = Entry::new(action, detail)
+            .ticket(&self.job.ticket.id)
+            .commit(self.job.base);
+        self.ledger.record(
+            &self.agent,
+            self.branch.into_iter().fold(entry, Entry::branch),
+        )
+    }
+}
