@@ -241,6 +241,7 @@ impl Job<'_> {
         let branch = self.project.repo.create_branch(&defect.branch, commit)?;
         let action = Action::AutofixBranch {
             kind: kind.to_string(),
+            command: Some(defect.command.clone()),
         };
         self.record(
             Entry::new(action, &narrative.title)
