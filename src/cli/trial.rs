@@ -1,12 +1,14 @@
 //! `deputy trial`
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde_json::json;
 
 use super::{Output, Status};
 use crate::jobs::Project;
-use crate::policy::TestCommand;
-use crate::trial::{Origin, Trial};
+
+use crate::trial::runner::status_of;
+use crate::trial::{Origin, TestId, TestResult, Trial};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,20 +18,25 @@ pub struct Args {
     /// Leave the sandbox out, to see whether it is what breaks the command
     #[arg(long)]
     unconfined: bool,
+    /// Run only this test, named as in a ticket; may be repeated
+    #[arg(long, value_name = "TEST")]
+    only: Vec<String>,
     /// The command, if not the project's test command
-    #[arg(last = true, required = true)]
+    #[arg(last = true)]
     command: Vec<String>,
 }
 
 pub fn run(args: Args, out: &Output) -> Result<Status> {
     let project = Project::open(None)?;
     let commit = project.repo.resolve(&args.rev)?;
-    let command = TestCommand {
-        argv: args.command,
-        dir: project.repo.prefix().to_owned(),
-    };
+    let command = project.test_command(&args.command)?;
     let lab = project.lab()?;
-    let trial = Trial::new(&commit, &command);
+    let only = args
+        .only
+        .iter()
+        .map(|name| TestId::named(name, None))
+        .collect_vec();
+    let trial = Trial::new(&commit, &command).only(only.clone());
     log::info!("Running {command} on {}", commit.short());
     let (outcome, sandbox) = if args.unconfined {
         (
@@ -40,8 +47,23 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         (lab.run(&trial)?, lab.describe())
     };
     let log = project.redactor.redact(&outcome.log).to_string();
+    let ran = |wanted: &&TestId| status_of(&outcome.tests, wanted).is_some();
+    let missing = only.iter().filter(|wanted| !ran(wanted)).collect_vec();
+    for wanted in &missing {
+        log::warn!("No test named {wanted} ran");
+    }
+    let passed = outcome.passed() && missing.is_empty();
+    let tests = outcome.tests.iter().map(|test| {
+        json!({
+               "id": project.redactor.redact(&test.id.to_string()).to_string(),
+               "status": test.status,
+               "message": project.redactor.redact(&test.message).to_string(),
+        })
+    });
     let value = json!({
-        "passed": outcome.passed(),
+        "passed": passed,
+        "tests": tests.collect_vec(),
+        "narrowed": outcome.narrowed,
         "exit": outcome.exit,
         "sandbox": sandbox,
         "seconds": outcome.duration.as_secs_f64(),
@@ -49,12 +71,32 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     });
     out.result(&value, || {
         let summary = format!(
-            "The command {} after {:.1?}. Sandbox: {sandbox}.",
-            outcome.exit, outcome.duration
+            "The command {} after {:.1?}.{} Sandbox: {sandbox}.",
+            outcome.exit,
+            outcome.duration,
+            totals(&outcome.tests)
         );
         format!("{}\n\n{summary}", log.trim_end())
             .trim_start_matches('\n')
             .to_owned()
     })?;
-    Ok(Status::done_if(outcome.passed()))
+    Ok(Status::done_if(passed))
+}
+
+fn totals(tests: &[TestResult]) -> String {
+    if tests.is_empty() {
+        return String::new();
+    }
+    let counts = tests
+        .iter()
+        .counts_by(|test| test.status)
+        .into_iter()
+        .sorted()
+        .rev();
+    format!(
+        " Tests: {}.",
+        counts
+            .map(|(status, count)| format!("{count} {status}"))
+            .join(", ")
+    )
 }

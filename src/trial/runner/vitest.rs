@@ -1,15 +1,14 @@
 //! Reads Vitest's terminal output.
 
-use itertools::Itertools;
-
 use super::result::block_after;
 use super::{Runner, TestId, TestResult, TestStatus};
 use crate::pattern;
 
 pub(super) fn read(lines: &[&str]) -> Vec<TestResult> {
     let failure = pattern!(r"^ FAIL +(?:\S+ +)?(\S+\.[cm]?[jt]sx?)(?: > (.+)| \[ .* \])$");
+    // Since version 4, lines that are indented further leave out their outer titles.
     let test = pattern!(
-        r"^ +([✓×↓□]) +(?:(?:\S+ +)?(\S+\.[cm]?[jt]sx?) > )?(.+?)(?: +\d+ms)?(?: \(retry x\d+\))?$"
+        r"^ {1,3}([✓×↓□]) +(?:(?:\S+ +)?(\S+\.[cm]?[jt]sx?) > )?(.+?)(?: +\d+ms)?(?: \(retry x\d+\))?$"
     );
     let heading = pattern!(r"^ [❯✓↓] +(?:\S+ +)?(\S+\.[cm]?[jt]sx?) +\(\d+ tests?");
     let mut results = Vec::new();
@@ -48,23 +47,5 @@ pub(super) fn read(lines: &[&str]) -> Vec<TestResult> {
             file = None;
         }
     }
-    without_short_names(results)
-}
-
-/// Since version 4 the list under a file may give a test its own title alone, and the report of
-/// its failure the full one.
-fn without_short_names(mut results: Vec<TestResult>) -> Vec<TestResult> {
-    let last_title = |id: &TestId| {
-        let (_, title) = id.name.rsplit_once(" > ")?;
-        Some((id.file.clone(), title.to_owned()))
-    };
-    let reported = results.iter().filter(|result| !result.message.is_empty());
-    let short_names = reported
-        .filter_map(|result| last_title(&result.id))
-        .counts();
-    results.retain(|r| {
-        let is_bare_failure = r.status.is_failure() && r.message.is_empty();
-        !is_bare_failure || !short_names.contains_key(&(r.id.file.clone(), r.id.name.clone()))
-    });
     results
 }

@@ -164,3 +164,24 @@ fn a_link_or_a_pipe_among_the_reports_is_passed_over() {
     fs::copy(sample.dir.join("real.pytest"), reports.join("3.pytest")).unwrap();
     assert_results(&plan.results(""), &[("passed", "a.py::a", "")]);
 }
+
+#[test]
+fn a_sandboxed_trial_detects_the_command_and_says_when_a_test_is_missing() {
+    needs!("pytest");
+    let sample = Sample::with(&[("tests/test_1.py", TWO_TESTS)]);
+    let part = sample
+        .deputy(&["trial", "--json", "--only", "test_b"])
+        .exits(0)
+        .json();
+    let expected =
+        serde_json::json!([{"id": "tests/test_1.py::test_b", "status": "passed", "message": ""}]);
+    assert_eq!(
+        (&part["tests"], part["narrowed"].as_bool()),
+        (&expected, Some(true))
+    );
+    sample.deputy(&["trial"]).exits(0).says("Tests: 2 passed.");
+    sample
+        .deputy(&["trial", "--only", "test_c"])
+        .exits(1)
+        .says("No test named test_c ran");
+}

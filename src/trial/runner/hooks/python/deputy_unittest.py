@@ -1,9 +1,12 @@
 """Makes unittest's runner record the result of each test, and narrows the run."""
 
+from __future__ import annotations
+
 import os
 import re
 import sys
 import unittest
+from typing import Any
 
 from deputy_records import IN_TEST, Filter, Report
 
@@ -19,10 +22,10 @@ STATUSES = {
 }
 
 
-def install():
+def install() -> None:
     run = unittest.TextTestRunner.run
 
-    def run_and_record(runner, suite):
+    def run_and_record(runner: Any, suite: Any) -> Any:
         if IN_TEST in os.environ:
             return run(runner, suite)
         report = Report("unittest")
@@ -39,11 +42,11 @@ def install():
             os.environ.pop(IN_TEST, None)
             del runner._makeResult
 
-    unittest.TextTestRunner.run = run_and_record
+    unittest.TextTestRunner.run = run_and_record  # type: ignore[method-assign,assignment]
 
 
-def narrow(suite, wanted):
-    def keeps(test):
+def narrow(suite: Any, wanted: Filter) -> None:
+    def keeps(test: Any) -> bool:
         if isinstance(test, unittest.TestSuite):
             narrow(test, wanted)
             return True
@@ -54,11 +57,15 @@ def narrow(suite, wanted):
     suite._tests = [test for test in suite if keeps(test)]
 
 
-def identify(test):
+def identify(test: Any) -> dict[str, str]:
     test = getattr(test, "test_case", test)  # A subtest counts towards its test.
     full_name = test.id()
-    fixture = re.fullmatch(r"(\w+) \((.*)\)", full_name)  # As in `setUpClass (module.Class)`.
-    if type(test).__module__ == "unittest.loader":  # The module failed to load, or skipped itself.
+    fixture = re.fullmatch(
+        r"(\w+) \((.*)\)", full_name
+    )  # As in `setUpClass (module.Class)`.
+    if (
+        type(test).__module__ == "unittest.loader"
+    ):  # The module failed to load, or skipped itself.
         module, name = test._testMethodName, ""
     elif fixture and fixture[1].endswith("Module"):
         module, name = fixture[2], ""
@@ -74,11 +81,11 @@ def identify(test):
     return {"suite": module, "name": name}
 
 
-def recording(result, report):
-    def record(method, status):
+def recording(result: Any, report: Report) -> Any:
+    def record(method: str, status: str | None) -> None:
         original = getattr(result, method)
 
-        def recorded(test, *args, **kwargs):
+        def recorded(test: Any, *args: Any, **kwargs: Any) -> Any:
             error = next((arg for arg in args if isinstance(arg, tuple)), None)
             if method == "addSubTest" and error is None:
                 return original(test, *args, **kwargs)
