@@ -3,6 +3,7 @@
 mod autonomy;
 mod budget;
 mod check;
+mod demo;
 mod distill;
 mod input;
 mod ledger;
@@ -39,6 +40,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Diagnose a real red build in a sample repository, with no set-up
+    Demo(demo::Args),
     /// Show how a ticket was read, or what it lacks
     Check(check::Args),
     /// Check any branch by running its tests with and without the change
@@ -90,6 +93,7 @@ pub fn main() -> ExitCode {
     let out = Output::new(cli.json);
     progress::install();
     let status = interrupt::install().and_then(|()| match cli.command {
+        Command::Demo(args) => demo::run(args, &out),
         Command::Check(args) => check::run(args, &out),
         Command::Prove(args) => prove::run(args, &out),
         Command::Work(args) => work::run(args, &out),

@@ -4,6 +4,7 @@
 mod checkout;
 mod command;
 mod commit;
+mod create;
 mod diff;
 mod grep;
 mod journal;

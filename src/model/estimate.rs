@@ -4,7 +4,7 @@
 //! high, which would strand the end of a small budget. But prompts mostly repeat or extend earlier
 //! ones, and what the server billed for an earlier prompt bounds all that the two share.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// For the chat template around each message.
 const PER_MESSAGE: u64 = 16;
@@ -24,6 +24,12 @@ struct Billed {
     tokens: u64,
 }
 
+impl Billed {
+    fn exceeds_length(&self) -> bool {
+        self.tokens > self.prompt.len() as u64 + PER_PROMPT_WITH_TOOLS
+    }
+}
+
 impl Estimator {
     pub fn bound(&self, prompt: &str, messages: usize) -> u64 {
         let preamble = if prompt.contains(r#""tools":[]"#) {
@@ -32,7 +38,7 @@ impl Estimator {
             PER_PROMPT_WITH_TOOLS
         };
         let by_length = prompt.len() as u64 + messages as u64 * PER_MESSAGE + preamble;
-        let billed = self.billed.lock().unwrap_or_else(PoisonError::into_inner);
+        let billed = self.billed();
         let from = |earlier: &Billed| {
             let shared = earlier
                 .prompt
@@ -45,12 +51,17 @@ impl Estimator {
                 .tokens
                 .saturating_add((prompt.len() - shared) as u64 + (new_messages + 1) * PER_MESSAGE)
         };
-        // A server that billed more than the length allows is believed, and not the length.
-        let excess = billed
-            .iter()
-            .rev()
-            .find(|earlier| earlier.tokens > earlier.prompt.len() as u64 + PER_PROMPT_WITH_TOOLS);
+        let excess = billed.iter().rfind(|earlier| earlier.exceeds_length());
         excess.map_or_else(|| billed.iter().map(from).fold(by_length, u64::min), from)
+    }
+
+    /// A server that has billed more than a prompt's length allows is believed, and no estimate is.
+    pub fn was_exceeded(&self) -> bool {
+        self.billed().iter().any(Billed::exceeds_length)
+    }
+
+    fn billed(&self) -> MutexGuard<'_, Vec<Billed>> {
+        self.billed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn learn(&self, prompt: &str, messages: usize, tokens: u64) {
@@ -58,7 +69,7 @@ impl Estimator {
         if tokens < prompt.len() as u64 / 8 {
             return;
         }
-        let mut billed = self.billed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut billed = self.billed();
         if billed.len() == REMEMBERED {
             billed.remove(0);
         }

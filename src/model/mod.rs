@@ -111,7 +111,7 @@ impl Model {
         };
         // Counting sends the prompt too, so it waits until the bound is what stands in the way.
         let left = self.tokens_left()?;
-        if least_input < left && call.input + call.output > left {
+        if least_input < left && call.input + call.output > left && !self.estimator.was_exceeded() {
             call.input = provider.count(&request).unwrap_or(call.input);
         }
 

@@ -1,6 +1,7 @@
 //! Tickets: `check`, `work`, `review` and `merge`.
 
 mod checkout;
+mod demo;
 mod edits;
 mod gate;
 mod guards;
@@ -126,7 +127,7 @@ pub fn shell_project(scope: &str) -> Sample {
         ("src/value.txt", "old\n"),
     ]);
     let ticket = format!(
-        "# 7: Renew the value\n## Acceptance criteria\n- The value is new\n\nFiles in scope: {scope}\n"
+        "# 7: Renew the value\n## Acceptance criteria\n- The value is new\n\nFiles in scope: {scope}\nTests that may change: tests/expected.txt\n"
     );
     sample.write(sample.outside("ticket.md"), ticket);
     sample
