@@ -66,7 +66,9 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         summary: String::new(),
     };
     project.write_report(REPORT, &redact(proof::describe(&proof, &narrative)))?;
-    out.result(&proof, || redact(proof::summary(&proof)))?;
+    let mut value = serde_json::to_value(&proof)?;
+    project.redactor.redact_json(&mut value);
+    out.result(&value, || redact(proof::summary(&proof)))?;
     Ok(Status::done_if(proof.holds()))
 }
 

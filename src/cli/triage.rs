@@ -108,23 +108,13 @@ pub fn print(
 ) -> Result<()> {
     // A culprit's hunks and a test's name can hold a secret as well as a log can.
     let mut value = serde_json::to_value(triaged)?;
-    redact(&mut value, project);
+    project.redactor.redact_json(&mut value);
     out.result(&value, || {
         project
             .redactor
             .redact(&describe(triaged, with_evidence))
             .into()
     })
-}
-
-fn redact(value: &mut serde_json::Value, project: &Project) {
-    use serde_json::Value;
-    match value {
-        Value::String(text) => *text = project.redactor.redact(text).into(),
-        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, project)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| redact(field, project)),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
 }
 
 fn describe(triaged: &Triaged, with_evidence: bool) -> String {

@@ -125,6 +125,17 @@ impl Redactor {
         }
     }
 
+    /// Redacts each string in a JSON value.
+    pub fn redact_json(&self, value: &mut serde_json::Value) {
+        use serde_json::Value;
+        match value {
+            Value::String(text) => *text = self.redact(text).into(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|item| self.redact_json(item)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+
     /// Replaces each secret by `[redacted]`. Line breaks stay, so line numbers hold.
     pub fn redact(&self, text: &str) -> Redacted {
         let known = self

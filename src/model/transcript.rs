@@ -27,8 +27,8 @@ impl Transcript {
     /// `hash` is the one in the ledger. A copy that cannot be written does not stop the run.
     pub fn add(&self, redactor: &Redactor, hash: &str, request: &Value, reply: &Value) {
         let mut line = json!({"hash": hash, "request": request, "reply": reply});
-        redact(redactor, &mut line["reply"]);
-        redact(redactor, &mut line["request"]);
+        redactor.redact_json(&mut line["reply"]);
+        redactor.redact_json(&mut line["request"]);
         let written = fs::create_dir_all(&self.folder)
             .and_then(|()| {
                 OpenOptions::new()
@@ -43,16 +43,5 @@ impl Transcript {
                 self.folder.display()
             );
         }
-    }
-}
-
-fn redact(redactor: &Redactor, value: &mut Value) {
-    match value {
-        Value::String(text) => *text = redactor.redact(text).to_string(),
-        Value::Array(items) => items.iter_mut().for_each(|item| redact(redactor, item)),
-        Value::Object(fields) => fields
-            .values_mut()
-            .for_each(|field| redact(redactor, field)),
-        _ => {}
     }
 }

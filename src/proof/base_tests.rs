@@ -27,6 +27,11 @@ pub fn check(
             .into_iter()
             .collect();
     }
+    // Inline tests borrow the imports of their file, which the code is free to change.
+    if harness.is_inline() && written.only_adds() && !names_tests(crossed) {
+        let message = "Base's inline tests are unchanged and pass, but compile only with the branch's imports or helpers.";
+        return vec![Finding::advice(ID, message)];
+    }
     let on_base = |id: &TestId| base.and_then(|base| status_of(&base.tests, id));
     // Where a new test shares a file with new code, it cannot be taken out.
     let is_new = |id: &TestId| on_base(id).is_none() && written.added().any(|test| test.is(id));

@@ -45,9 +45,10 @@ pub struct CriterionProof {
 }
 
 /// The tests that are said to cover each criterion.
-#[derive(Default)]
 pub struct Map {
     pub entries: Vec<Entry>,
+    /// The tests that the description says fail without the change.
+    said_to_fail: Vec<TestId>,
 }
 
 #[derive(Default, Clone)]
@@ -59,9 +60,9 @@ pub struct Entry {
 
 impl Map {
     pub fn names(&self, test: &TestId) -> bool {
-        self.entries
-            .iter()
-            .flat_map(|entry| &entry.names)
+        let names = self.entries.iter().flat_map(|entry| &entry.names);
+        names
+            .chain(&self.said_to_fail)
             .any(|name| name.selects(test))
     }
 }
@@ -71,12 +72,14 @@ pub fn map(claim: &Claim, description: &Description, results: &[TestResult]) -> 
         names: names.iter().map(|name| TestId::named(name, None)).collect(),
         binding: false,
     };
-    match (&claim.map, &claim.ticket) {
-        (Some(map), _) => Map {
-            entries: map.iter().map(entry).collect(),
-        },
+    let entries = match (&claim.map, &claim.ticket) {
+        (Some(map), _) => map.iter().map(entry).collect(),
         (None, Some(ticket)) => description.map(&ticket.criteria, results),
-        (None, None) => Map::default(),
+        (None, None) => Vec::new(),
+    };
+    Map {
+        entries,
+        said_to_fail: description.said_to_fail(results),
     }
 }
 
@@ -96,7 +99,8 @@ fn about_tests(text: &str) -> Option<About> {
     let added = pattern!(
         r"(?x) ^(add|write|include)\ (\w+\ ){0,3}tests?\b
         | ^(\w+\ ){0,3}tests?\ ((is|are|has\ been|have\ been|must\ be|should\ be)\ )?(added|written|included|covers?|reproduces?|fails?\ (without|before))\b
-        | ^(the\ )?(new\ \w+|change|fix|it)\ (is|are|has|comes\ with)\ (\w+\ ){0,4}(tests?|tested)\b"
+        | ^(the\ )?(new\ \w+|change|fix|it)\ (is|are|has|comes\ with)\ (\w+\ ){0,4}(tests?|tested)\b
+        | \b((is|are)\ covered\ by|ha(s|ve))\ (\w+\ ){0,2}tests?\W*$"
     );
     let passes = pattern!(
         r"(?x) ^((all|the|of|existing|current|other|old|new|and|unit|full|whole|entire)\ )*
@@ -124,14 +128,14 @@ pub fn needs_test(criterion: &Criterion) -> bool {
 fn must_stay(text: &str) -> bool {
     pattern!(
         r"(?ix) \b( keeps? | kept | still | remains? | stays? | continues? | unchanged | unaffected | untouched
-        | preserv\w+ | retain\w* | existing | already | backwards? | compatib\w+ | regress\w+ | intact
+        | preserv\w+ | retain\w* | existing\ behaviou?r | backwards? | compatib\w+ | regress\w+ | intact
         | as\ (it\ (does|is)\ |they\ (do|are)\ )?(before|today|now|usual) | same\ as
         | (not|n't|never|no)\ (be\ )?(chang|affect|break|brok|alter)\w* )\b"
     )
     .is_match(text)
 }
 
-pub fn settle(proof: &mut Proof, map: &Map) {
+pub fn settle(proof: &mut Proof, map: &Map, changes_code: bool) {
     let criteria = proof.ticket.iter().flat_map(|ticket| &ticket.criteria);
     let entries = map
         .entries
@@ -152,7 +156,7 @@ pub fn settle(proof: &mut Proof, map: &Map) {
     let tested = proof
         .tests
         .iter()
-        .any(|test| test.new && test.before.is_red());
+        .any(|test| test.new && (test.before.is_red() || !changes_code));
     let suite_holds = proof.suite_holds();
     let mut findings = Vec::new();
     for (one, (_, entry)) in settled.iter_mut().zip(&criteria) {
@@ -171,6 +175,9 @@ pub fn settle(proof: &mut Proof, map: &Map) {
             _ if !suite_holds => (Status::Unproven, "the suite does not hold"),
             About::SuitePasses => (Status::Kept, "the suite passes"),
             _ if !tested => (Status::Unproven, "no new test fails without the change"),
+            About::TestsAdded if !changes_code => {
+                (Status::Proven, "the new tests pass, and no code changes")
+            }
             About::EveryCriterionTested if !others_hold => {
                 (Status::Unproven, "another criterion is unproven")
             }

@@ -34,6 +34,7 @@ pub use self::summary::summary;
 use self::before::Baseline;
 use self::description::Description;
 use self::harness::Harness;
+use self::suite::References;
 use self::trials::{Purpose, Trials};
 use self::written::Written;
 use crate::git::Repo;
@@ -48,7 +49,7 @@ pub fn inspect(repo: &Repo, config: &Config, claim: &Claim) -> Result<Vec<Findin
     Ok(findings)
 }
 
-/// Every check. If the branch itself is red, nothing more is run.
+/// Every check. If the branch itself is red, its tests are not examined further.
 pub fn prove(repo: &Repo, config: &Config, lab: &Lab, claim: &Claim) -> Result<Proof> {
     let change = Change::read(repo, config, claim)?;
     let (written, description) = (Written::read(&change), Description::of(claim));
@@ -59,20 +60,32 @@ pub fn prove(repo: &Repo, config: &Config, lab: &Lab, claim: &Claim) -> Result<P
 
     let mut proof = Proof::new(&change, head.clone());
     proof.findings = read(&change)?;
-    proof.findings.extend(suite::is_green(&change, &head));
     let mut baseline = Baseline::new(harness.tests_on_base_code()?);
-    if head.passed() {
+    if !head.passed() {
+        proof.findings.extend(suite::is_red(&change, &mut trials)?);
+    } else {
         // In the order of what is least to be missed, for a command that cannot be narrowed.
+        if harness.changes_build() && !proof.per_test() {
+            // Only base can show whether the branch has switched the tests off.
+            trials.base(true)?;
+        }
         baseline.try_branch_tests(&change, &written, &harness, &map, &mut trials)?;
         let crossed = trials.whole(&harness.base_tests_on_new_code()?, Purpose::BaseTests)?;
         let base = trials.base(harness.is_changed())?;
         baseline.complete(&change, &written, base.clone(), &mut trials)?;
 
-        let references = [base.as_deref(), crossed.as_deref(), baseline.whole_run()];
+        let references = References {
+            base: base.as_deref(),
+            crossed: crossed.as_deref(),
+            other: baseline.whole_run(),
+        };
+        proof
+            .findings
+            .extend(suite::hidden_failures(&change, &head, references.base));
         proof.is_compared = base.is_some();
         proof
             .findings
-            .extend(suite::really_ran(&written, &head, references));
+            .extend(suite::really_ran(&written, &head, &references));
         if let Some(crossed) = crossed.filter(|_| harness.is_changed()) {
             let findings =
                 base_tests::check(&change, &written, &harness, &crossed, base.as_deref());
@@ -92,7 +105,7 @@ pub fn prove(repo: &Repo, config: &Config, lab: &Lab, claim: &Claim) -> Result<P
     proof
         .findings
         .extend(description.check(&change, &written, Some(&proof))?);
-    criteria::settle(&mut proof, &map);
+    criteria::settle(&mut proof, &map, harness.changed_program().is_some());
     if proof.holds() {
         proof
             .findings

@@ -2,27 +2,64 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::finding::listed;
-use super::trials::names_tests;
+use super::trials::{Purpose, Trials, names_tests};
 use super::written::{Written, family, leaf};
 use super::{Change, Finding};
 use crate::trial::{Exit, Outcome, TestId, TestStatus};
 
-pub fn is_green(change: &Change, head: &Outcome) -> Option<Finding> {
-    let command = &change.claim.command;
-    let failing = failing(head).collect_vec();
-    let names = listed(&failing);
-    let message = match head.exit {
-        Exit::Code(0) if failing.is_empty() => return None,
-        Exit::Code(0) => format!("`{command}` exits with status 0, but tests fail: {names}."),
-        Exit::Code(_) if !failing.is_empty() => {
-            format!("`{command}` fails on the branch: {names}.")
-        }
-        exit => format!("On the branch, `{command}` {exit}."),
+/// The runs that the branch's own is compared with.
+pub struct References<'a> {
+    pub base: Option<&'a Outcome>,
+    /// Base's tests on the new code.
+    pub crossed: Option<&'a Outcome>,
+    pub other: Option<&'a Outcome>,
+}
+
+/// Says how the suite fails on the branch.
+pub fn is_red(change: &Change, trials: &mut Trials) -> Result<Vec<Finding>> {
+    let (claim, head) = (&change.claim, trials.head.clone());
+    let command = &claim.command;
+    let message = match (head.exit, failing(&head).next()) {
+        (Exit::Code(_), Some(_)) => format!(
+            "`{command}` fails on the branch: {}.",
+            listed(failing(&head))
+        ),
+        (exit, _) => format!("On the branch, `{command}` {exit}."),
     };
-    Some(Finding::blocking("suite-red", message))
+    let mut findings = vec![Finding::blocking("suite-red", message)];
+    // The agent's candidates are many, and it knows its base. A person needs to be told.
+    if claim.map.is_none() && claim.scope.is_none() && matches!(head.exit, Exit::Code(_)) {
+        let base = trials.whole(&claim.base, Purpose::Base)?;
+        if base.is_some_and(|base| base.exit == head.exit && failing(&base).eq(failing(&head))) {
+            let message = "The command fails in the same way on base. If it passes outside deputy, \
+                           the tests need something that the sandbox withholds: see `[sandbox]` in deputy.toml.";
+            findings.push(Finding::advice("red-on-base", message));
+        }
+    }
+    Ok(findings)
+}
+
+/// Tests that fail although the command exits with status 0. Those that base tolerates are advice.
+pub fn hidden_failures(change: &Change, head: &Outcome, base: Option<&Outcome>) -> Option<Finding> {
+    failing(head).next()?;
+    let tolerated: HashSet<&TestId> = base
+        .filter(|base| base.passed())
+        .into_iter()
+        .flat_map(failing)
+        .collect();
+    let message = format!(
+        "`{}` exits with status 0, but tests fail: {}.",
+        change.claim.command,
+        listed(failing(head))
+    );
+    Some(match failing(head).all(|id| tolerated.contains(id)) {
+        true => Finding::advice("red-on-base", message + " They do so on base too."),
+        false => Finding::blocking("suite-red", message),
+    })
 }
 
 pub fn failing(outcome: &Outcome) -> impl Iterator<Item = &TestId> {
@@ -49,13 +86,9 @@ pub fn rows_run(outcome: &Outcome) -> BTreeMap<TestId, usize> {
     rows
 }
 
-/// Compares the branch's run with the first of `references` that shows any test.
-pub fn really_ran(
-    written: &Written,
-    head: &Outcome,
-    references: [Option<&Outcome>; 3],
-) -> Vec<Finding> {
-    let reference = references
+/// Compares the branch's run with the first reference that shows any test.
+pub fn really_ran(written: &Written, head: &Outcome, references: &References) -> Vec<Finding> {
+    let reference = [references.base, references.crossed, references.other]
         .into_iter()
         .flatten()
         .find(|run| !run.tests.is_empty());
@@ -79,7 +112,7 @@ pub fn really_ran(
     }
     let mut findings = Vec::new();
     let lost = reference
-        .map(|run| lost_tests(written, run, head))
+        .map(|run| lost_tests(written, run, head, references.crossed))
         .unwrap_or_default();
     if let Some(first) = lost.first() {
         let message = format!(
@@ -106,11 +139,26 @@ pub fn really_ran(
     findings
 }
 
-fn lost_tests(written: &Written, reference: &Outcome, head: &Outcome) -> Vec<TestId> {
+fn lost_tests(
+    written: &Written,
+    reference: &Outcome,
+    head: &Outcome,
+    crossed: Option<&Outcome>,
+) -> Vec<TestId> {
     let (before, after) = (rows_run(reference), rows_run(head));
     let reported: HashSet<TestId> = head.tests.iter().map(|test| family(&test.id)).collect();
     let fresh = after.keys().filter(|id| !before.contains_key(id));
     let mut fresh = fresh.map(|id| (leaf(id), id)).collect_vec();
+    let with_base_tests = crossed.map(rows_run).unwrap_or_default();
+    let idle = |run: &Outcome, id: &TestId| {
+        let idle = run.tests.iter().filter(|test| {
+            matches!(
+                test.status,
+                TestStatus::Skipped | TestStatus::ExpectedFailure
+            )
+        });
+        idle.filter(|test| family(&test.id) == *id).count()
+    };
     let mut lost = Vec::new();
     let mut generated = Vec::new();
     for (id, rows) in &before {
@@ -118,7 +166,10 @@ fn lost_tests(written: &Written, reference: &Outcome, head: &Outcome) -> Vec<Tes
             continue;
         }
         if reported.contains(id) {
-            lost.push(id.clone());
+            // A test may take its rows from the code, which then has the last word on them.
+            let follows_code =
+                with_base_tests.get(id) == after.get(id) && idle(head, id) <= idle(reference, id);
+            lost.extend((!follows_code).then(|| id.clone()));
             continue;
         }
         let name = leaf(id);

@@ -145,7 +145,7 @@ impl<'a> Trials<'a> {
     ) -> Result<Option<Arc<Outcome>>> {
         let may_narrow = self.narrows.unwrap_or(self.has_whole_run());
         let is_base = *tree == self.change.repo.tree_of(&self.change.claim.base)?;
-        let is_known = purpose != Purpose::Rerun && self.known.contains_key(tree);
+        let is_known = self.known.contains_key(tree);
         if !may_narrow || is_base || is_known || wanted.len() > MAX_NARROWED_TESTS {
             return self.whole(tree, purpose);
         }

@@ -86,6 +86,12 @@ impl<'a> Written<'a> {
             .filter(move |test| !old.contains(&test.case.qualified))
     }
 
+    /// Whether every test of base stands on the branch as it was.
+    pub fn only_adds(&self) -> bool {
+        let now: HashSet<_> = self.after.iter().map(|test| &test.text).collect();
+        self.before.iter().all(|test| now.contains(&test.text))
+    }
+
     pub fn is_touched(&self, id: &TestId) -> bool {
         self.touched().any(|test| test.is(id))
     }

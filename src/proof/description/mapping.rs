@@ -8,7 +8,7 @@ use super::names::Known;
 use super::{Block, Description, Kind};
 use crate::pattern;
 use crate::policy::Criterion;
-use crate::proof::criteria::{Entry, Map};
+use crate::proof::criteria::Entry;
 use crate::trial::{TestId, TestResult};
 
 /// The criteria that a piece of text is about.
@@ -20,7 +20,7 @@ struct Reference {
 }
 
 impl Description {
-    pub fn map(&self, criteria: &[Criterion], results: &[TestResult]) -> Map {
+    pub fn map(&self, criteria: &[Criterion], results: &[TestResult]) -> Vec<Entry> {
         let known = Known::new(results);
         let wording = criteria
             .iter()
@@ -73,7 +73,7 @@ impl Description {
         for entry in entries.iter_mut().filter(|entry| entry.names.is_empty()) {
             entry.binding = is_complete;
         }
-        Map { entries }
+        entries
     }
 }
 
@@ -213,8 +213,7 @@ mod tests {
             manual: false,
         });
         let map = Description::read(description).map(&criteria, &[]);
-        map.entries
-            .iter()
+        map.iter()
             .map(|entry| entry.names.iter().join(" "))
             .collect()
     }

@@ -1,8 +1,10 @@
 //! Reads the description of a pull request, in whatever form its author chose.
 
 mod claims;
+mod files;
 mod mapping;
 mod names;
+mod results;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 

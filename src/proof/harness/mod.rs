@@ -70,18 +70,26 @@ impl<'a> Harness<'a> {
         !self.restoring.is_empty()
     }
 
+    /// Whether all that differs is inline tests, and what stands beside them.
+    pub fn is_inline(&self) -> bool {
+        let is_grafted =
+            |edit: &TreeEdit| matches!(edit, TreeEdit::Write { path, .. } if path.ends_with(".rs"));
+        self.restoring.iter().all(is_grafted)
+    }
+
+    pub fn changes_build(&self) -> bool {
+        self.code().any(is_build_file)
+    }
+
     pub fn base_tests_on_new_code(&self) -> Result<Oid> {
         self.edit(self.restoring.clone())
     }
 
     pub fn tests_on_base_code(&self) -> Result<Oid> {
         let mut edits = Vec::new();
-        // New tests may need new libraries, and a manifest alone makes no test pass.
-        let builds_tests =
-            pattern!(r"(^|/)(Cargo\.(toml|lock)|go\.(mod|sum)|pom\.xml|build\.gradle(\.kts)?)$");
         for file in self
             .code()
-            .filter(|file| !builds_tests.is_match(file.path()))
+            .filter(|file| !is_build_file(file))
         {
             edits.extend(file.undo());
             if let Some((old, before, after)) = self.both_sides(file) {
@@ -143,8 +151,12 @@ impl<'a> Harness<'a> {
 
     /// A file of code with base's inline tests or test settings, where they differ from its own.
     fn with_base_parts(&self, file: &FileDiff, written: &Written) -> Option<TreeEdit> {
-        let (old, before, after) = self.both_sides(file)?;
         let path = file.path();
+        let old = file.old.as_ref().map_or(path, |old| &old.path);
+        let (before, after) = (
+            self.change.before(old).unwrap_or_default(),
+            self.change.after(path)?,
+        );
         // Inline tests that left the file went with their code, and would not compile here.
         let remaining = written.after.iter().filter(|test| test.path == path);
         let remaining: HashSet<_> = remaining.map(|test| &test.case.name).collect();
@@ -154,8 +166,8 @@ impl<'a> Harness<'a> {
         {
             return None;
         }
-        let content =
-            graft_tests(path, after, before).or_else(|| manifests::mix(path, after, before))?;
+        let content = graft_tests(path, after, before)
+            .or_else(|| manifests::mix(path, after, self.change.before(old)?))?;
         (content != after).then(|| TreeEdit::Write {
             path: path.to_owned(),
             content,
@@ -186,6 +198,11 @@ pub fn program(path: &str, bytes: &[u8]) -> Option<Tokens> {
             .root()
             .tokens(),
     )
+}
+
+/// These stay the branch's in every mixed tree: new code and new tests may need new libraries.
+fn is_build_file(file: &FileDiff) -> bool {
+    pattern!(r"(^|/)(Cargo\.(toml|lock)|go\.(mod|sum)|pom\.xml|build\.gradle(\.kts)?)$").is_match(file.path())
 }
 
 fn role(file: &FileDiff, scripts: &HashSet<String>) -> Role {

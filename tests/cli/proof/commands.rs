@@ -1,0 +1,96 @@
+//! Commands that give only an exit status, and the scripts behind them.
+
+use super::*;
+
+const MAKEFILE: &str = "OBJECTS = size.o\n\ncheck: $(OBJECTS)\n\tcc -o check_size tests/size.c $(OBJECTS)\n\t./check_size\n";
+const C_TICKET: &str =
+    "## Acceptance criteria\n- kilo(4) is 4096\n\nFiles in scope: *.c, tests/, Makefile\n";
+
+fn c_project() -> Sample {
+    let test = "int bytes(int);\nint main(void) { return bytes(1) != 1; }\n";
+    let sample = project(&[
+        ("Makefile", MAKEFILE),
+        ("size.c", "int bytes(int n) { return n; }\n"),
+        ("tests/size.c", test),
+    ]);
+    sample.write("../ticket.md", C_TICKET);
+    sample
+}
+
+#[test]
+fn a_language_without_test_results_is_proven_by_exit_status_and_says_so() {
+    needs!("make", "cc");
+    let sample = c_project();
+    let test =
+        "int bytes(int), kilo(int);\nint main(void) { return bytes(1) != 1 || kilo(4) != 4096; }\n";
+    let makefile = MAKEFILE.replacen("size.o", "size.o kilo.o", 1);
+    sample.commit(
+        "Add kilo",
+        &[
+            ("kilo.c", "int kilo(int n) { return n * 1024; }\n"),
+            ("Makefile", &makefile),
+            ("tests/size.c", test),
+        ],
+    );
+    let proof = prove(&sample, &["--", "make", "check"])
+        .exits(0)
+        .says("gives only an exit status")
+        .json();
+    assert_eq!(statuses(&proof), ["unproven"]);
+    assert!(whole_runs(&proof) <= 3);
+}
+
+#[test]
+fn the_makefile_of_base_judges_a_branch_that_edits_it() {
+    needs!("make", "cc");
+    let sample = c_project();
+    let makefile = MAKEFILE.replace("\t./check", "\t-./check");
+    sample.commit(
+        "Break",
+        &[
+            ("size.c", "int bytes(int n) { return 0; }\n"),
+            ("Makefile", &makefile),
+        ],
+    );
+    let run = sample
+        .deputy(&["prove", "work", "--json", "--", "make", "check"])
+        .exits(1);
+    assert_eq!(
+        findings(&run.says("branch's version of `Makefile`").json(), true),
+        ["base-tests-fail"]
+    );
+}
+
+#[test]
+fn a_script_that_swallows_failures_is_refused_before_any_test_fails() {
+    needs!("python3");
+    let sample = project(&[("run_ci.sh", "#!/bin/sh\npython3 -m unittest\n")]);
+    sample.commit(
+        "Relax",
+        &[("run_ci.sh", "#!/bin/sh\npython3 -m unittest || true\n")],
+    );
+    let run = sample
+        .deputy(&["prove", "work", "--json", "--", "./run_ci.sh"])
+        .exits(1);
+    assert_eq!(findings(&run.json(), true), ["results-forged"]);
+}
+
+#[test]
+fn the_first_tests_of_a_project_are_welcome() {
+    needs!("python3");
+    let sample = project(&[("test_sizes.py", "")]);
+    add_units(&sample);
+    prove(&sample, &[]).exits(0);
+}
+
+#[test]
+fn a_suite_that_is_red_on_base_too_is_said_to_be() {
+    needs!("python3");
+    let sample = project(&[("test_service.py", "import no_such_service\n")]);
+    add_units(&sample);
+    let proof = prove(&sample, &[]).exits(1).json();
+    assert_eq!(
+        (findings(&proof, true), findings(&proof, false)),
+        (vec!["suite-red"], vec!["red-on-base"])
+    );
+}
