@@ -5,6 +5,7 @@ mod budget;
 mod check;
 mod demo;
 mod distill;
+mod event;
 mod input;
 mod ledger;
 mod merge;
@@ -13,6 +14,7 @@ mod progress;
 mod prove;
 mod report;
 mod review;
+mod revise;
 mod run;
 mod step;
 mod triage;
@@ -52,10 +54,14 @@ enum Command {
     Triage(triage::Args),
     /// Turn tickets into proven branches
     Work(work::Args),
+    /// Answer a request for changes with new, proven commits
+    Revise(revise::Args),
     /// Show a branch's diff and proof, and record your decision
     Review(review::Args),
     /// Merge an approved branch, if the result is proven
     Merge(merge::Args),
+    /// In CI: do what the triggering event asks for
+    Event(event::Args),
     /// Print the lines of a log that explain its failure
     Distill(distill::Args),
     /// List, verify or mend the record of every action
@@ -97,6 +103,8 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(args, &out),
         Command::Prove(args) => prove::run(args, &out),
         Command::Work(args) => work::run(args, &out),
+        Command::Revise(args) => revise::run(args, &out),
+        Command::Event(args) => event::run(args, &out),
         Command::Review(args) => review::run(args, &out),
         Command::Merge(args) => merge::run(args, &out),
         Command::Ledger(args) => ledger::run(args, &out),

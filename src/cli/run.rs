@@ -9,7 +9,8 @@ use super::{Output, Status};
 use crate::git::Oid;
 use crate::interrupt;
 use crate::jobs::Project;
-use crate::jobs::triage::{self, Request};
+use crate::jobs::events::PullStep;
+use crate::jobs::triage::{self, Request, Triaged};
 use crate::logs::Redactor;
 use crate::verdict::RedLog;
 
@@ -17,6 +18,9 @@ use crate::verdict::RedLog;
 pub struct Args {
     #[command(flatten)]
     options: Options,
+    /// Keep the verdict in one comment on this pull request, and offer the fix there
+    #[arg(long, value_name = "NUMBER")]
+    pr: Option<u64>,
     /// The build step
     #[arg(last = true, required = true)]
     command: Vec<String>,
@@ -58,6 +62,7 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         if let Err(error) = start.and_then(|start| record(&start, &args)) {
             log::warn!("This green run was not recorded: {error:#}");
         }
+        report(&args, out, step_on_pull(&args, out), None);
         if out.json {
             drop(out.result(&json!({ "passed": true }), String::new));
         }
@@ -78,11 +83,31 @@ fn record(start: &Start, args: &Args) -> Result<()> {
 
 fn diagnose(start: Start, args: &Args, log: RedLog, out: &Output) -> Result<()> {
     let project = &start.project;
-    let request = Request {
+    let mut request = Request {
         commit: Some(start.commit),
         uncommitted: start.uncommitted,
         command: Some(project.test_command(&args.command)?),
         ..args.options.request(log)?
     };
-    print(project, &triage::triage(project, &request)?, false, out)
+    let step = step_on_pull(args, out);
+    if let Some(step) = &step {
+        step.prepare(&mut request);
+    }
+    let triaged = triage::triage(step.as_ref().map_or(project, PullStep::project), &request)?;
+    print(project, &triaged, false, out)?;
+    report(args, out, step, Some(&triaged));
+    Ok(())
+}
+
+/// A forge that is out of reach costs the comment, and not the verdict.
+fn step_on_pull(args: &Args, out: &Output) -> Option<PullStep> {
+    let step = PullStep::open(args.pr?);
+    step.map_err(|error| out.error("no comment", &format!("{error:#}")))
+        .ok()
+}
+
+fn report(args: &Args, out: &Output, step: Option<PullStep>, triaged: Option<&Triaged>) {
+    if let Some(Err(error)) = step.map(|step| step.report(&args.command.join(" "), triaged)) {
+        out.error("no comment", &format!("{error:#}"));
+    }
 }

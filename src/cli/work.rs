@@ -1,13 +1,15 @@
 //! `deputy work`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Output, Status, input};
+use crate::forge::Pull;
 use crate::jobs::Project;
+use crate::jobs::events::{self, Delivery, Desk};
 use crate::jobs::work::{self, Outcome, Worked};
 use crate::ledger::{Action, Entry, grouped};
 use crate::policy::Ticket;
@@ -16,12 +18,15 @@ use crate::refusal::Refusal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Markdown files, or - for standard input. Each starts from the base branch
+    /// Markdown files, - for standard input, or the numbers or URLs of issues. Each starts from the base branch
     #[arg(required = true, value_name = "TICKET")]
     tickets: Vec<PathBuf>,
     /// The branch to start from
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// Make the branch here, and neither push it nor open a pull request
+    #[arg(long)]
+    local: bool,
     /// The command that must pass, in place of the policy's
     #[arg(last = true)]
     command: Vec<String>,
@@ -31,10 +36,10 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     let project = Project::open(args.base.as_deref())?;
     project.discard_report(work::REPORT)?;
     let agent = project.config.agent_identity()?;
-    let tickets: Vec<Ticket> = args
+    let sources: Vec<Source> = args
         .tickets
         .iter()
-        .map(|path| input::ticket(path))
+        .map(|path| Source::read(path))
         .try_collect()
         .or_else(|error| {
             if error.is::<Refusal>() {
@@ -45,25 +50,88 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
             }
             Err(error)
         })?;
+    let has_issues = sources
+        .iter()
+        .any(|source| matches!(source, Source::Issue(_)));
+    let publishes = !args.local && Desk::is_within_reach(&project)?;
+    let desk = match (has_issues, &args.base) {
+        (true, None) => Some(Desk::open_on_forge_base(Project::open(None)?)?),
+        _ if has_issues || publishes => Some(Desk::open(Project::open(args.base.as_deref())?)?),
+        _ => None,
+    };
+    let project = desk
+        .as_ref()
+        .filter(|_| publishes)
+        .map_or(&project, |desk| &desk.project);
     let command = project.test_command(&args.command)?;
 
     let mut all_ready = true;
-    for ticket in &tickets {
-        let worked = work::work(&project, ticket, &command)?;
-        print(&project, &worked, Some(ticket), out)?;
-        all_ready &= worked.outcome == Outcome::Ready;
+    for source in sources {
+        let (ticket, issue) = match source {
+            Source::File(ticket) => (*ticket, None),
+            Source::Issue(name) => {
+                events::issue_ticket(desk.as_ref().context("an issue takes a forge")?, &name)?
+            }
+        };
+        let Delivery { worked, pull } = match desk.as_ref().filter(|_| publishes) {
+            Some(desk) => events::deliver(desk, &ticket, issue, &command)?,
+            None => Delivery {
+                worked: Some(work::work(project, &ticket, &command)?),
+                pull: None,
+            },
+        };
+        match (&worked, &pull) {
+            (Some(worked), _) => print(project, worked, Some(&ticket), pull.as_ref(), out)?,
+            (None, Some(pull)) => {
+                let value = json!({"outcome": "open", "branch": pull.branch, "commit": pull.head, "pull_request": link(pull)});
+                out.result(&value, || {
+                    format!(
+                        "Ticket {} already has a pull request: {}",
+                        ticket.id, pull.url
+                    )
+                })?;
+            }
+            (None, None) => {}
+        }
+        all_ready &= worked.is_none_or(|worked| worked.outcome == Outcome::Ready);
     }
     Ok(Status::done_if(all_ready))
+}
+
+enum Source {
+    File(Box<Ticket>),
+    Issue(String),
+}
+
+impl Source {
+    fn read(path: &Path) -> Result<Self> {
+        Ok(
+            match path
+                .to_str()
+                .filter(|name| events::names_thread(name) && !path.is_file())
+            {
+                Some(name) => Self::Issue(name.to_owned()),
+                None => Self::File(Box::new(input::ticket(path)?)),
+            },
+        )
+    }
+}
+
+fn link(pull: &Pull) -> Value {
+    json!({"number": pull.number, "url": pull.url})
 }
 
 pub(super) fn print(
     project: &Project,
     worked: &Worked,
     ticket: Option<&Ticket>,
+    pull: Option<&Pull>,
     out: &Output,
 ) -> Result<()> {
-    out.result(&to_json(worked, ticket)?, || {
-        project.redactor.redact(&to_text(worked)).into()
+    let mut value = to_json(worked, ticket)?;
+    value["pull_request"] = pull.map(link).into();
+    out.result(&value, || {
+        project.redactor.redact(&to_text(worked, pull)).into()
     })
 }
 
@@ -84,7 +152,7 @@ fn to_json(worked: &Worked, ticket: Option<&Ticket>) -> Result<Value> {
     Ok(value)
 }
 
-fn to_text(worked: &Worked) -> String {
+fn to_text(worked: &Worked, pull: Option<&Pull>) -> String {
     let detail = worked
         .proof
         .iter()
@@ -99,9 +167,13 @@ fn to_text(worked: &Worked) -> String {
     let (outcome, tokens) = (worked.outcome.name(), grouped(worked.tokens.total()));
     match &worked.branch {
         Some(branch) => format!(
-            "{}\n\n{outcome}: {branch}, for {tokens} tokens. The description is in .deputy/{}.\nNext: deputy review {branch}",
+            "{}\n\n{outcome}: {branch}, for {tokens} tokens. The description is in .deputy/{}.\nNext: {}",
             detail.trim_end(),
-            work::REPORT
+            work::REPORT,
+            pull.map_or(format!("deputy review {branch}"), |pull| format!(
+                "review {}",
+                pull.url
+            ))
         ),
         None => format!(
             "{}\n\n{outcome}: nothing was committed, after {tokens} tokens.",

@@ -38,6 +38,10 @@ pub trait Forge {
     fn repository(&self) -> Result<Repository>;
     /// Whether this account may push to the repository.
     fn can_write(&self, account: &Account) -> Result<bool>;
+    /// Whether this account is a bot, for a forge that does not say so wherever it names one.
+    fn is_bot(&self, account: &Account) -> Result<bool> {
+        Ok(account.bot)
+    }
     /// What the forge's own rules let the token do to a branch.
     fn branch_rules(&self, branch: &str) -> Result<BranchRules>;
 

@@ -93,13 +93,17 @@ impl Repo {
         Err(update.failure(&output))
     }
 
-    /// Makes a branch named `name`, or `name-2` and so on if that is taken, and returns its name.
-    /// A branch that is already at `commit` is reused. No branch is ever moved.
+    /// Makes a branch named `name`, or `name-2` and so on if that is taken here or on `origin`, and
+    /// returns its name. A branch that is already at `commit` is reused. No branch is ever moved.
     pub fn create_branch(&self, name: &str, commit: &Oid) -> Result<String> {
         let mut candidate = name.to_owned();
         for number in 2.. {
-            if self.swap_ref(&format!("refs/heads/{candidate}"), commit, None)?
-                || self.branch(&candidate)?.as_ref() == Some(commit)
+            let is_free = self
+                .known_branch(&candidate)?
+                .is_none_or(|head| head == *commit);
+            if is_free
+                && (self.swap_ref(&format!("refs/heads/{candidate}"), commit, None)?
+                    || self.branch(&candidate)?.as_ref() == Some(commit))
             {
                 break;
             }

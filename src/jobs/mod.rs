@@ -1,6 +1,7 @@
 //! The jobs that commands start. Each reads as its steps in order.
 
 mod base;
+pub mod events;
 pub mod merge;
 mod project;
 pub mod prove;

@@ -30,8 +30,12 @@ pub fn prove(project: &Project, request: Request) -> Result<Proof> {
         description: request.description,
         command: request.command,
     };
-    let proof = proof::prove(&project.repo, &project.config, &project.lab()?, &claim)?;
-    record(project, request.branch, &proof)?;
+    prove_claim(project, request.branch, &claim)
+}
+
+pub fn prove_claim(project: &Project, branch: &str, claim: &Claim) -> Result<Proof> {
+    let proof = proof::prove(&project.repo, &project.config, &project.lab()?, claim)?;
+    record(project, branch, &proof)?;
     Ok(proof)
 }
 

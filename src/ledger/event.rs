@@ -47,6 +47,8 @@ pub enum Action {
     },
     /// The event's commit was judged against `base`. `blocking` lists the rules that it broke.
     Proof { base: Oid, blocking: Vec<String> },
+    /// Jobs that failed on a flake were started again.
+    Retry,
     /// No change could be proven.
     GaveUp,
     /// A description made a claim that its diff does not bear out.

@@ -55,7 +55,7 @@ impl GitLab {
             .get(&format!("merge_requests/{pull}/approvals"))?;
         let mut reviews = Vec::new();
         for note in notes.into_iter().filter(|note| note.system) {
-            let mut author = wire::account(note.author);
+            let author = wire::account(note.author);
             let stands = standing
                 .approved_by
                 .iter()
@@ -68,9 +68,6 @@ impl GitLab {
                 "requested changes" => Decision::ChangesRequested,
                 _ => continue,
             };
-            if decision == Decision::Approved {
-                author = wire::account(self.client.get(&format!("/users/{}", author.id))?);
-            }
             let commit = version_at(&versions, note.created_at)
                 .and_then(|version| version.head_commit_sha.clone());
             reviews.push(Review {

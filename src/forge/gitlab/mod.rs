@@ -81,6 +81,10 @@ impl Forge for GitLab {
         Ok(self.access_level(account)? >= DEVELOPER)
     }
 
+    fn is_bot(&self, account: &Account) -> Result<bool> {
+        Ok(wire::account(self.client.get(&format!("/users/{}", account.id))?).bot)
+    }
+
     fn branch_rules(&self, branch: &str) -> Result<BranchRules> {
         let project: wire::Project = self.client.get("")?;
         let requires_gate = Some(project.only_allow_merge_if_pipeline_succeeds);

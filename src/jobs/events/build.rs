@@ -1,0 +1,224 @@
+//! A build on the forge's own CI has ended: triages its failed jobs, and retries flakes once.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::desk::Desk;
+use super::handled::{Handled, Journal};
+use super::verdict::{self, Subject};
+use super::{Occasion, attend, job};
+use crate::forge::{Build, BuildCause, BuildsOf, Job, Pull};
+use crate::jobs::triage;
+use crate::ledger::{Action, Entry};
+use crate::quote;
+
+const MOST_TRIAGES: usize = 3;
+
+pub(super) fn on_event(desk: &Desk, id: u64, journal: &mut Journal) -> Result<()> {
+    let build = desk.forge.build(id)?;
+    if build.cause == BuildCause::Other {
+        return Ok(());
+    }
+    // Events of a fork's build name no pull request, so it is found by its head.
+    let pull = desk.open_pull(|pull| {
+        let is_its_push = !pull.from_fork && build.branch.as_ref() == Some(&pull.branch);
+        pull.head == build.commit && (build.cause != BuildCause::Push || is_its_push)
+    })?;
+    let subject = match (build.cause, pull, &build.branch) {
+        (BuildCause::Review, Some(pull), _) => {
+            return attend(desk, pull, Occasion::Routine, journal);
+        }
+        (_, Some(pull), _) => Subject::of(&pull),
+        (BuildCause::Push, None, Some(branch))
+            if desk.fetch_branch(branch)?.as_ref() == Some(&build.commit) =>
+        {
+            Subject {
+                head: build.commit.clone(),
+                branch: branch.clone(),
+                pull: None,
+            }
+        }
+        _ => {
+            log::info!(
+                "Skipping the build of {}, which is no longer a head",
+                build.commit.short()
+            );
+            return Ok(());
+        }
+    };
+    journal.note(examine(desk, &subject, &build))
+}
+
+pub(super) fn on_pull(desk: &Desk, pull: &Pull) -> Result<Vec<Handled>> {
+    examine_all(desk, &Subject::of(pull), BuildsOf::Pull(pull))
+}
+
+pub(super) fn on_base(desk: &Desk) -> Result<Vec<Handled>> {
+    let base = &desk.project.base;
+    let subject = Subject {
+        head: base.commit.clone(),
+        branch: base.name.clone(),
+        pull: None,
+    };
+    examine_all(desk, &subject, BuildsOf::Branch(&base.name, &base.commit))
+}
+
+fn examine_all(desk: &Desk, subject: &Subject, of: BuildsOf) -> Result<Vec<Handled>> {
+    let builds = desk.forge.builds(of)?.into_iter();
+    builds
+        .map(|id| examine(desk, subject, &desk.forge.build(id)?))
+        .flatten_ok()
+        .collect()
+}
+
+fn examine(desk: &Desk, subject: &Subject, build: &Build) -> Result<Vec<Handled>> {
+    let key = |job: &Job| format!("{} {}", build.workflow, job.name);
+    // Not the job's id: one commit is often built twice, for its push and for its pull request.
+    let state = |job: &Job| format!("{} {}", subject.head, job.attempt);
+    let (failed, passed): (Vec<&Job>, Vec<&Job>) = build.jobs.iter().partition(|job| job.failed);
+    let mut notes = subject.notes(desk, !failed.is_empty())?;
+    let mut done = Vec::new();
+    let mut fresh = failed.clone();
+    if let Some(notes) = &mut notes {
+        for job in passed {
+            done.extend(verdict::clear(desk, subject, notes, &key(job), &job.name)?);
+        }
+        fresh.retain(|job| {
+            notes
+                .find(&key(job))
+                .is_none_or(|note| note.state != state(job))
+        });
+    }
+    if fresh.is_empty() {
+        return Ok(done);
+    }
+
+    let findings = triage_jobs(desk, subject, build, &fresh)?;
+    // A forge reruns all failed jobs at once, and a real defect never gets a retry.
+    let all_flakes = fresh.len() == failed.len() && findings.iter().all(|finding| finding.is_flake);
+    let retried = all_flakes.then(|| retry(desk, subject, build, &failed));
+    for (
+        job,
+        Finding {
+            mut text, handled, ..
+        },
+    ) in fresh.iter().zip(findings).rev()
+    {
+        if let (Some(sentence), Some(_)) = (&retried, &handled) {
+            text = verdict::below_headline(&text, sentence);
+        }
+        if let Some(notes) = &mut notes {
+            notes.keep(&key(job), &state(job), &text)?;
+        }
+        done.extend(handled.map(|handled| Handled {
+            report: Some(text),
+            ..handled
+        }));
+    }
+    Ok(done)
+}
+
+/// What there is to say about one failed job.
+struct Finding {
+    text: String,
+    is_flake: bool,
+    /// `None` for a job that was not triaged itself.
+    handled: Option<Handled>,
+}
+
+fn triage_jobs(
+    desk: &Desk,
+    subject: &Subject,
+    build: &Build,
+    jobs: &[&Job],
+) -> Result<Vec<Finding>> {
+    subject
+        .pull
+        .iter()
+        .try_for_each(|pull| desk.fetch_head(pull))?;
+    let mut findings = Vec::new();
+    let mut seen = Vec::new();
+    for job in jobs {
+        let name = format!(
+            "[{}](<{}>) on {}",
+            quote::code(&job.name),
+            job.url,
+            subject.head.short()
+        );
+        if seen.len() == MOST_TRIAGES {
+            findings.push(Finding {
+                text: format!("{name} failed too, and was not examined."),
+                is_flake: false,
+                handled: None,
+            });
+            continue;
+        }
+        let request = job::request(desk, subject, build, job)?;
+        let tests = request
+            .log
+            .failures
+            .iter()
+            .map(|test| test.id.clone())
+            .sorted()
+            .collect_vec();
+        let way = (request.command.clone(), tests);
+        if let Some(&(_, is_flake)) = seen
+            .iter()
+            .find(|(other, _)| *other == way && !way.1.is_empty())
+        {
+            findings.push(Finding {
+                text: format!("{name} failed in the same tests."),
+                is_flake,
+                handled: None,
+            });
+            continue;
+        }
+        let triaged = triage::triage(&desk.project, &request)?;
+        let is_flake = triaged.verdict.retry_recommended;
+        seen.push((way, is_flake));
+        let mut handled = verdict::publish(desk, subject, &triaged, &name)?;
+        findings.push(Finding {
+            text: handled.report.take().unwrap_or_default(),
+            is_flake,
+            handled: Some(handled),
+        });
+    }
+    Ok(findings)
+}
+
+/// Starts flaky jobs again if that is allowed, and returns a sentence that says what was done.
+fn retry(desk: &Desk, subject: &Subject, build: &Build, jobs: &[&Job]) -> String {
+    if !desk.project.config.forge.retry_flakes {
+        return "The policy leaves the retry to you.".to_owned();
+    }
+    if jobs.iter().any(|job| job.attempt > 1) {
+        return "The job has had its one retry, so a further one is left to you.".to_owned();
+    }
+    let attempt = || -> Result<bool> {
+        let started = desk.forge.retry(build, jobs)?;
+        if started {
+            let detail = format!(
+                "Retried {} after a flake.",
+                jobs.iter().map(|job| &job.name).join(", ")
+            );
+            let entry = Entry::new(Action::Retry, detail)
+                .commit(&subject.head)
+                .branch(subject.ledger_name());
+            desk.project
+                .ledger()?
+                .record(&desk.project.config.agent_identity()?, entry)?;
+        }
+        Ok(started)
+    };
+    match attempt() {
+        Ok(true) => "I have started the job again, once.".to_owned(),
+        Ok(false) => format!(
+            "This {} has no API to start a job again, so the retry is left to you.",
+            desk.address.kind
+        ),
+        Err(error) => format!(
+            "I could not start the job again: {}.",
+            quote::inline(&format!("{error:#}"))
+        ),
+    }
+}

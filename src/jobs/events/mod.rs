@@ -1,0 +1,68 @@
+//! The jobs as a forge asks for them, and their results published there.
+//!
+//! Each flow compares what people have asked for with what the agent's own comments say it has
+//! answered. So any event can be repeated, and a run that was cut off is finished by the next.
+
+mod build;
+mod delivery;
+mod desk;
+mod gate;
+mod handled;
+mod job;
+mod notes;
+mod outcome;
+mod poll;
+mod publish;
+mod request;
+mod revision;
+mod step;
+mod ticket;
+mod verdict;
+
+use anyhow::Result;
+
+pub use delivery::{Delivery, deliver, issue_ticket};
+pub use desk::{Desk, names_thread};
+pub use gate::read_claim;
+pub use handled::{Annotation, Handled, Journal};
+pub use revision::{revise_branch, revise_locally};
+pub use step::PullStep;
+
+use crate::forge::{Pull, PullState, Trigger};
+
+/// How a flow came to be run, which decides how much of an earlier run it repeats.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    /// Someone caused this run, so what failed before is tried again.
+    Asked,
+    /// Only what is new is done.
+    Routine,
+}
+
+/// Does what the trigger asks for. One flow's error is noted, and does not stop the others.
+pub fn handle(desk: &Desk, trigger: Trigger, journal: &mut Journal) -> Result<()> {
+    match trigger {
+        Trigger::Issue { issue, by } => journal.note(ticket::on_event(desk, &issue, &by)),
+        Trigger::Pull(number) => attend(desk, desk.forge.pull(number)?, Occasion::Asked, journal),
+        Trigger::Review(number) => {
+            attend(desk, desk.forge.pull(number)?, Occasion::Routine, journal)
+        }
+        Trigger::Command { pull, by } if desk.obeys(&by)? => {
+            attend(desk, desk.forge.pull(pull)?, Occasion::Asked, journal)
+        }
+        Trigger::Build(id) => build::on_event(desk, id, journal),
+        Trigger::Push => outcome::notice_reverts(desk),
+        Trigger::Poll => poll::poll(desk, journal),
+        Trigger::Command { .. } | Trigger::Nothing(_) => Ok(()),
+    }
+}
+
+/// Brings one pull request up to date: its record, or its revision and its gate.
+fn attend(desk: &Desk, pull: Pull, occasion: Occasion, journal: &mut Journal) -> Result<()> {
+    if pull.state != PullState::Open {
+        return journal.note(outcome::record(desk, &pull));
+    }
+    // The gate comes first: a request for changes must close it, however the revision goes.
+    journal.note(gate::check(desk, &pull, occasion))?;
+    journal.note(revision::on_event(desk, &pull))
+}

@@ -1,0 +1,98 @@
+//! The gate on anyone's pull request.
+
+use deputy::forge::{Address, Kind, Thread};
+
+use super::hosts::{AGENT, HELPER, MAINTAINER, OUTSIDER, Verdict};
+use super::shop::{PRICE, PRICE_TESTS, broken_price};
+use super::stage::{Stage, expect};
+
+on_every_forge!(a_fork_passes_only_with_a_proof_and_a_persons_approval_of_its_head);
+fn a_fork_passes_only_with_a_proof_and_a_persons_approval_of_its_head(mut stage: Stage) {
+    let host = stage.host.clone();
+    let fork = stage.url(OUTSIDER, &host.fork());
+    // The fork's branch has the name of ours, so a fetch by name would find green code.
+    let push = |stage: &Stage, files: &[(&str, &str)]| {
+        let head = stage.clone.commit("Change the price", files);
+        stage
+            .clone
+            .git(&["push", "-q", &fork, "HEAD:refs/heads/main"]);
+        head
+    };
+    let skipped = PRICE_TESTS.replace("    def test", "    @unittest.skip('later')\n    def test");
+    let cheat = push(
+        &stage,
+        &[
+            ("src/price.py", &broken_price()),
+            ("tests/test_price.py", &skipped),
+        ],
+    );
+    let pull = host.open_pull(OUTSIDER, "main");
+    stage.ci(&host.review(MAINTAINER, pull, Verdict::Approve));
+    stage.expect_gate(&cheat, false, "Not proven");
+    expect(
+        &stage.only_comment(Thread::Pull(pull)),
+        &["does not hold", "test_discount"],
+    );
+
+    stage.clone.git(&["revert", "--no-edit", "HEAD"]);
+    let honest = push(
+        &stage,
+        &[("src/price.py", &format!("\"\"\"Prices.\"\"\"\n\n\n{PRICE}"))],
+    );
+    stage.ci(&host.pushed(pull, &honest));
+    stage.expect_gate(&honest, false, "needs a new review");
+    expect(&stage.only_comment(Thread::Pull(pull)), &["holds"]);
+    host.review(AGENT, pull, Verdict::Approve);
+    stage.ci(&host.review(HELPER, pull, Verdict::Approve));
+    stage.expect_gate(&honest, false, "needs a new review");
+
+    let approved = host.review(MAINTAINER, pull, Verdict::Approve);
+    stage.clone.env("DEPUTY_SANDBOX", "no-such-sandbox");
+    stage.attempt(&approved).exits(2);
+    stage.expect_gate(&honest, false, "Error");
+    stage.clone.env("DEPUTY_SANDBOX", "");
+    stage.ci(&approved);
+    stage.expect_gate(&honest, true, "approved by maintainer");
+}
+
+on_every_forge!(an_outsiders_review_neither_opens_nor_closes_the_gate);
+fn an_outsiders_review_neither_opens_nor_closes_the_gate(stage: Stage) {
+    let head = stage.commit_to("notes", "Add notes", &[("NOTES.md", "Notes\n")]);
+    let pull = stage.host.open_pull(MAINTAINER, "notes");
+    for verdict in [
+        Verdict::RequestChanges("No.", ("NOTES.md", 1, "No.")),
+        Verdict::Approve,
+    ] {
+        stage.ci(&stage.host.review(OUTSIDER, pull, verdict));
+        stage.expect_gate(&head, false, "no human has approved");
+    }
+}
+
+on_every_forge!(branch_rules_tell_whether_the_token_can_merge);
+fn branch_rules_tell_whether_the_token_can_merge(stage: Stage) {
+    stage.push("open");
+    let host = &stage.host;
+    let address = Address::new(host.kind(), &host.site(), &host.path(), &host.token(AGENT));
+    let forge = deputy::forge::connect(&address).unwrap();
+    assert_eq!(forge.account().unwrap().login, AGENT);
+    let repository = forge.repository().unwrap();
+    assert_eq!(
+        (repository.can_push, repository.is_admin),
+        (Some(true), Some(false))
+    );
+    let read = |branch| {
+        let rules = forge.branch_rules(branch).unwrap();
+        [
+            rules.can_push,
+            rules.can_merge_alone,
+            rules.can_rewrite,
+            rules.requires_gate.map(|required| !required),
+        ]
+    };
+    assert_eq!(read("main"), [Some(false); 4]);
+    // On GitLab, the need for a green pipeline is the whole project's.
+    assert_eq!(
+        read("open"),
+        [true, true, true, !stage.is(Kind::Gitlab)].map(Some)
+    );
+}
