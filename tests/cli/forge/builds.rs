@@ -133,7 +133,7 @@ fn a_job_that_is_not_the_tests_is_no_flake_because_the_tests_pass() {
     expect(&stage.only_comment(Thread::Issue(1)), &["`[forge.jobs]`"]);
     assert_eq!(stage.host.retries(), Some(0));
 
-    stage.add_policy("[forge.jobs]\ntest = \"! grep -r TODO src\"\n");
+    stage.add_policy("[forge.jobs]\ntest = \"grep -r TODO src; test $? = 1\"\n");
     let culprit = stage.commit_to(
         "main",
         "Leave a note",

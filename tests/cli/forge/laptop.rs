@@ -83,14 +83,26 @@ fn a_step_in_any_ci_keeps_its_verdict_on_the_pull_request(mut stage: Stage) {
         ])
     };
     step(pull).exits(1);
-    step(pull).exits(1);
     expect(
         &stage.only_comment(Thread::Pull(pull)),
         &[&red[..8], "to take the fix"],
     );
+    step(pull).exits(1);
     assert_eq!(stage.host.pulls().len(), 2);
 
-    step(99).exits(1).says("404").says("src/price.py");
+    let lost = stage.clone.deputy(&[
+        "run",
+        "--pr",
+        "99",
+        "--",
+        "sh",
+        "-c",
+        "echo No space left on device; exit 3",
+    ]);
+    lost.exits(3)
+        .says("no comment")
+        .says("404")
+        .says("nvironment");
     stage.commit_to("sale", "Mend the discount", &[("src/price.py", PRICE)]);
     step(pull).exits(0);
     expect(&stage.only_comment(Thread::Pull(pull)), &["green again"]);
