@@ -9,6 +9,7 @@
 
 mod bisect;
 mod case;
+mod chance;
 mod controls;
 mod culprit;
 mod examine;

@@ -1,18 +1,13 @@
 //! One failure in a real repository: what each trial says about it.
 
 use anyhow::Result;
-use bstr::ByteSlice;
-use itertools::Itertools;
 
+use super::chance;
 use super::experiments::{Experiments, Run};
 use super::history::History;
 use super::subject::{Line, Reading, Subject};
 use crate::git::{Oid, Repo};
-use crate::pattern;
-use crate::trial::{TestId, TestStatus, runner};
-
-/// Lines on each side of a change that are searched for signs of chance.
-const NEARBY: usize = 15;
+use crate::trial::{TestId, TestResult, TestStatus, runner};
 
 /// What failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,10 +72,11 @@ impl Probe<'_> {
 
     /// What the target said on the head, each time that it failed.
     pub fn messages(&self) -> impl Iterator<Item = &str> {
-        self.runs_of(&self.head)
-            .flat_map(Run::failures)
-            .filter(|result| self.test().is_some_and(|id| id.selects(&result.id)))
-            .map(|result| result.message.as_str())
+        let own = |result: &&TestResult| self.test().is_some_and(|id| id.selects(&result.id));
+        let results = self
+            .runs_of(&self.head)
+            .filter_map(move |run| run.failures().find(own));
+        results.map(|result| result.message.as_str())
     }
 
     pub fn reading(&self, run: &Run) -> Reading {
@@ -168,35 +164,9 @@ impl Subject for Probe<'_> {
         if self.specimen().is_some_and(|run| run.hung) {
             return Ok(false);
         }
-        let dice = pattern!(r"(?i-u)random|\brand\b|shuffle|uuid");
-        let timing_or_order = pattern!(
-            r"(?i-u)\btime\b|\bnow\(|sleep|timeout|thread|\basync|\bgo func|getpid|\bhash|\bset\(|\bmap\["
-        );
-        let smells = |text: &str| dice.is_match(text) || timing_or_order.is_match(text);
-        let address = pattern!(r"0x[0-9a-f]+|/tmp/[^ :']+");
-        let varies = !self
-            .messages()
-            .map(|text| address.replace_all(text, ""))
-            .all_equal();
-        if self.has_flaked || self.messages().any(smells) || varies {
-            return Ok(true);
-        }
-        for file in self.repo.diff(good, bad)? {
-            let Some(new) = file.new.filter(|entry| entry.mode.is_file()) else {
-                continue;
-            };
-            let content = self.repo.read_blob(&new.id)?;
-            let text = content.to_str_lossy();
-            let lines = text.lines().collect_vec();
-            let mut nearby = file.hunks.iter().flat_map(|hunk| {
-                let range = hunk.new.start.saturating_sub(NEARBY)..hunk.new.end + NEARBY;
-                range.filter_map(|index| lines.get(index))
-            });
-            if dice.is_match(&text) || nearby.any(|line| smells(line)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(self.has_flaked
+            || chance::in_messages(self.messages())
+            || chance::in_change(self.repo, good, bad)?)
     }
 
     fn patient(&self) -> bool {

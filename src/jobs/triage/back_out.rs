@@ -1,5 +1,7 @@
 //! The commit that takes a verdict's culprit hunks out of the failing commit.
 
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -73,6 +75,31 @@ pub fn build(
     let key = config.agent.signing_key.as_deref();
     let commit = repo.signed_commit(&tree, &[&verdict.commit], &message, agent, key)?;
     Ok(BackOut::Built(commit, narrative))
+}
+
+/// Where the culprit hunks are in the failing commit, which may have moved them.
+pub fn lines_today(
+    repo: &Repo,
+    verdict: &Verdict,
+    agent: &Identity,
+) -> Result<Vec<(String, RangeInclusive<u32>)>> {
+    let Some(tree) = cured_tree(repo, verdict, agent)? else {
+        let hunks = culprits(verdict).flat_map(|culprit| &culprit.hunks);
+        return Ok(hunks
+            .map(|hunk| (hunk.path.clone(), hunk.first_line..=hunk.last_line))
+            .collect());
+    };
+    let lines = |file: FileDiff| {
+        let hunks = file.hunks.iter();
+        hunks
+            .map(|hunk| (file.path().to_owned(), hunk.new_lines()))
+            .collect_vec()
+    };
+    Ok(repo
+        .diff(&tree, &verdict.commit)?
+        .into_iter()
+        .flat_map(lines)
+        .collect())
 }
 
 fn culprits(verdict: &Verdict) -> impl Iterator<Item = &Culprit> {

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::back_out::{self, BackOut};
 use super::{Job, TICKET, follow_up};
+use crate::agent::{self, Defect, Ending, Workshop};
 use crate::git::{Merge, Oid};
 use crate::ledger::{Action, Entry};
 use crate::policy::{Scope, TestCommand};
@@ -99,6 +100,7 @@ impl Job<'_> {
                     Self::earlier_fix as Step<'_>,
                     "An earlier fix could not be checked",
                 ),
+                (Self::repair, "The repair failed"),
                 (Self::back_out, "The back-out failed"),
             ] {
                 if remedy.fix.is_none() {
@@ -153,6 +155,76 @@ impl Job<'_> {
                 }));
             }
         }
+        Ok(None)
+    }
+
+    fn repair(&mut self, defect: &Repairable, remedy: &mut Remedy) -> Result<Option<Fix>> {
+        self.find_model(&defect.verdict.commit)?;
+        let Some(model) = &self.model else {
+            let why = "No repair was tried, because no model is at hand (`DEPUTY_MODEL`).";
+            remedy.obstacles.push(why.to_owned());
+            return Ok(None);
+        };
+        let (project, verdict) = (self.project, defect.verdict);
+        let shop = Workshop {
+            repo: &project.repo,
+            config: &project.config,
+            lab: self.lab()?,
+            identity: &self.agent,
+            redactor: &project.redactor,
+        };
+        let first = verdict
+            .defects()
+            .find_map(|failure| failure.culprit.as_ref());
+        let before = first
+            .map(|culprit| project.repo.show(&culprit.commit))
+            .transpose()?;
+        let request = Defect {
+            commit: verdict.commit.clone(),
+            command: defect.command.clone(),
+            scope: defect.scope.clone(),
+            failing: verdict
+                .defects()
+                .flat_map(|failure| failure.tests.clone())
+                .collect(),
+            evidence: self.request.log.text(),
+            culprit: back_out::lines_today(&project.repo, verdict, &self.agent)?,
+            last_green: before.and_then(|commit| commit.parents.into_iter().next()),
+        };
+        let (action, why) = match agent::repair(&shop, model, &request)? {
+            Ending::Proposed(done) => {
+                return self.offer(
+                    defect,
+                    FixKind::Repair,
+                    &done.commit,
+                    &done.proof,
+                    &done.narrative,
+                );
+            }
+            // The budget has recorded it.
+            Ending::NoBudget(denied) => {
+                remedy.obstacles.push(format!(
+                    "No repair was made: {}.",
+                    denied.to_string().trim_end_matches('.')
+                ));
+                return Ok(None);
+            }
+            Ending::OutOfScope { paths, .. } => {
+                remedy.escalated.clone_from(&paths);
+                let why = escalation("repair", &paths, defect.scope);
+                (Action::ScopeRefusal { paths }, why)
+            }
+            Ending::Blocked(proof) => (
+                Action::Refusal,
+                format!("The model's repair was refused. {}", objections(&proof)),
+            ),
+            Ending::GaveUp { reason } => (
+                Action::GaveUp,
+                format!("The model found no repair. {reason:.600}"),
+            ),
+        };
+        self.record(Entry::new(action, &why).commit(&verdict.commit))?;
+        remedy.obstacles.push(why);
         Ok(None)
     }
 

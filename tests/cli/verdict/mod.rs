@@ -2,6 +2,7 @@
 
 mod culprits;
 mod environment;
+mod fixes;
 mod flakes;
 mod log_only;
 mod run;
