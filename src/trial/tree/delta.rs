@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -123,7 +124,10 @@ impl Delta {
                 .earlier
                 .get(&whole)
                 .filter(|(then, _)| *then == blob);
-            let time = unchanged.map_or_else(SystemTime::now, |(_, time)| *time);
+            let time = unchanged.map_or_else(
+                || new_time(&repo.root().join(path), &upper.join(path)),
+                |(_, time)| *time,
+            );
             if listing.get(path).is_some_and(|(mode, _)| mode.is_file()) {
                 fs::File::open(upper.join(path))?.set_modified(time)?;
             }
@@ -188,6 +192,18 @@ impl Delta {
         }
         Ok(places)
     }
+}
+
+/// Now, unless a cache that goes by size and whole seconds, as mypy's does, would then take the new
+/// file for the checkout's.
+fn new_time(old: &Path, new: &Path) -> SystemTime {
+    let key = |file: &Path| {
+        file.metadata()
+            .ok()
+            .map(|about| (about.len(), about.mtime()))
+    };
+    let alike = key(new).is_some() && key(old) == key(new);
+    SystemTime::now() + Duration::from_secs(alike.into())
 }
 
 /// Divides what the checkout has besides the tree into what is hidden and what is kept.

@@ -94,6 +94,7 @@ pub fn has_secret_name(path: &Path) -> bool {
         .split(['.', '-', '_'])
         .any(|word| is_among(SECRET_WORDS, word));
     let secret = is_among(SECRET_NAMES, &name)
+        || path.ends_with(".git/config")
         || [".env.", ".env-", ".env_"]
             .iter()
             .any(|start| name.starts_with(start))

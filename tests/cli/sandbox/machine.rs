@@ -49,7 +49,7 @@ fn the_environment_holds_only_toolchain_settings_and_what_the_policy_names() {
     sample.env("SHOP_MODE", "1").env("RUST_LOG", "2");
     prints(
         &sample,
-        "env | grep hush || grep -as hush /proc/$PPID/environ || echo $SHOP_MODE$RUST_LOG",
+        "env | grep hush || grep -as hush /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ || echo $SHOP_MODE$RUST_LOG",
         "12",
     );
 }

@@ -314,3 +314,14 @@ fn an_edit_made_during_a_trial_does_not_decide_it() {
         rig.prints("HEAD", &script, "committed");
     });
 }
+
+#[test]
+fn a_file_of_the_same_size_never_gets_the_second_of_the_checkouts() {
+    needs!("python3");
+    let sample = Sample::with(&[("a", "1")]);
+    for rig in Rig::each(&sample, "") {
+        const SECOND: &str = "python3 -c 'import os; print(int(os.stat(\"a\").st_mtime))'";
+        sample.write("a", "2");
+        assert_ne!(rig.log("HEAD", SECOND), shell(&sample, SECOND).trim());
+    }
+}
