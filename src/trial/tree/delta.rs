@@ -202,7 +202,8 @@ fn new_time(old: &Path, new: &Path) -> SystemTime {
             .ok()
             .map(|about| (about.len(), about.mtime()))
     };
-    let alike = key(new).is_some() && key(old) == key(new);
+    // Compilers go by finer times, and would build again for a file that seems to be from the future.
+    let alike = new.extension().is_some_and(|extension| extension == "py") && key(old) == key(new);
     SystemTime::now() + Duration::from_secs(alike.into())
 }
 

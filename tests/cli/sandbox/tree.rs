@@ -316,12 +316,12 @@ fn an_edit_made_during_a_trial_does_not_decide_it() {
 }
 
 #[test]
-fn a_file_of_the_same_size_never_gets_the_second_of_the_checkouts() {
+fn a_python_file_of_the_same_size_never_gets_the_second_of_the_checkouts() {
     needs!("python3");
-    let sample = Sample::with(&[("a", "1")]);
+    let sample = Sample::with(&[("a.py", "1")]);
     for rig in Rig::each(&sample, "") {
-        const SECOND: &str = "python3 -c 'import os; print(int(os.stat(\"a\").st_mtime))'";
-        sample.write("a", "2");
+        const SECOND: &str = "python3 -c 'import os; print(int(os.stat(\"a.py\").st_mtime))'";
+        sample.write("a.py", "2");
         assert_ne!(rig.log("HEAD", SECOND), shell(&sample, SECOND).trim());
     }
 }
