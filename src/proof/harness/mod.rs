@@ -87,10 +87,7 @@ impl<'a> Harness<'a> {
 
     pub fn tests_on_base_code(&self) -> Result<Oid> {
         let mut edits = Vec::new();
-        for file in self
-            .code()
-            .filter(|file| !is_build_file(file))
-        {
+        for file in self.code().filter(|file| !is_build_file(file)) {
             edits.extend(file.undo());
             if let Some((old, before, after)) = self.both_sides(file) {
                 let mixed =
@@ -202,7 +199,8 @@ pub fn program(path: &str, bytes: &[u8]) -> Option<Tokens> {
 
 /// These stay the branch's in every mixed tree: new code and new tests may need new libraries.
 fn is_build_file(file: &FileDiff) -> bool {
-    pattern!(r"(^|/)(Cargo\.(toml|lock)|go\.(mod|sum)|pom\.xml|build\.gradle(\.kts)?)$").is_match(file.path())
+    pattern!(r"(^|/)(Cargo\.(toml|lock)|go\.(mod|sum)|pom\.xml|build\.gradle(\.kts)?)$")
+        .is_match(file.path())
 }
 
 fn role(file: &FileDiff, scripts: &HashSet<String>) -> Role {
