@@ -100,4 +100,9 @@ fn a_virtual_environment_without_pytest_gets_unittest() {
         &run(&sample, &command, &[]).tests,
         &[("passed", "test_a.A.test_a", "")],
     );
+
+    sample.git(&["rm", "-q", "tests/test_a.py"]);
+    sample.commit("Move the test", &[("tests/unit/a_test.py", test)]);
+    let ran = run(&sample, &detected(&sample).unwrap(), &[]);
+    assert_results(&ran.tests, &[("passed", "a_test.A.test_a", "")]);
 }

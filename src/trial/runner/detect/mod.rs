@@ -1,7 +1,6 @@
 //! Works out a project's test command from the files of a commit and the tools at hand.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+mod python;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -189,87 +188,4 @@ impl<'a> Folder<'a> {
             None
         })
     }
-
-    fn python(&self) -> Result<Argv> {
-        let test_file = pattern!(r"(?:^|/)(?:test_?\w*|\w+_test)\.py$");
-        let tests = self.paths().filter(|path| test_file.is_match(path));
-        let first_test = tests.min_by_key(|path| path.matches('/').count());
-        let manifests = [
-            "pyproject.toml",
-            "setup.py",
-            "setup.cfg",
-            "requirements.txt",
-            "tox.ini",
-        ];
-        let is_project = manifests.iter().any(|name| self.has(name));
-        // Deeper down, the tests are those of a project in a folder, or someone's fixtures.
-        let near_root = |path: &str| {
-            let (top, _) = path.split_once('/').unwrap_or(("tests", path));
-            let is_own_project = manifests
-                .iter()
-                .any(|name| self.has(&format!("{top}/{name}")));
-            !is_own_project && path.matches('/').count() <= 2
-        };
-        if !is_project && !first_test.is_some_and(near_root) {
-            return Ok(None);
-        }
-        let checkout = self.repo.root().join(&self.dir);
-        let venv = [".venv/bin/python", "venv/bin/python"]
-            .into_iter()
-            .find(|p| checkout.join(p).exists());
-        let python = venv.unwrap_or(if installed("python3") {
-            "python3"
-        } else {
-            "python"
-        });
-        if self.has("manage.py")
-            && !self.has("conftest.py")
-            && !self.has("pytest.ini")
-            && !(self.text("pyproject.toml")? + &self.text("setup.cfg")?).contains("pytest")
-        {
-            return Ok(argv(&[python, "manage.py", "test"]));
-        }
-        if venv.is_none() && self.has("uv.lock") && installed("uv") {
-            let runner = if self.text("uv.lock")?.contains("name = \"pytest\"") {
-                "pytest"
-            } else {
-                "unittest"
-            };
-            return Ok(argv(&["uv", "run", "python", "-m", runner]));
-        }
-        if has_pytest(&venv.map_or(PathBuf::from(python), |venv| checkout.join(venv))) {
-            return Ok(argv(&[python, "-m", "pytest"]));
-        }
-        let first_test = first_test.unwrap_or("");
-        let source = self.text(first_test)?;
-        if source.contains("unittest") && !source.contains("import pytest") {
-            // Discovery does not enter a folder that is not a package.
-            return Ok(match first_test.split_once('/') {
-                Some((top, _)) if !self.has(&format!("{top}/__init__.py")) => {
-                    argv(&[python, "-m", "unittest", "discover", "-s", top])
-                }
-                _ => argv(&[python, "-m", "unittest"]),
-            });
-        }
-        // `python -m` puts the project on the import path, and the pytest program does not.
-        let beside_pytest = which::which("pytest")
-            .ok()
-            .map(|path| path.with_file_name("python"));
-        Ok(match beside_pytest.filter(|_| venv.is_none()) {
-            Some(other) if has_pytest(&other) => argv(&[&other.to_string_lossy(), "-m", "pytest"]),
-            Some(_) => argv(&["pytest"]),
-            None => argv(&[python, "-m", "pytest"]),
-        })
-    }
-}
-
-/// Asked from the root of the file system, so that none of the project's code runs.
-fn has_pytest(python: &Path) -> bool {
-    let probe = "import importlib.util as u, sys; sys.exit(not u.find_spec('pytest'))";
-    let mut command = Command::new(python);
-    command
-        .args(["-E", "-c", probe])
-        .current_dir("/")
-        .stdin(Stdio::null());
-    command.output().is_ok_and(|output| output.status.success())
 }
