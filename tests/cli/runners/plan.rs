@@ -1,6 +1,6 @@
 //! Each real runner, quiet and behind a wrapper: it reports every test, and can be narrowed.
 
-use deputy::trial::runner::status_of;
+use deputy::trial::runner::{rerun, status_of};
 
 use super::*;
 
@@ -18,6 +18,12 @@ fn reports_and_narrows(sample: &Sample, line: &str, table: Table, id: &str, name
 
     let by_id = run(sample, "./ci.sh", &[whole.id(id)]);
     assert_eq!((by_id.ids(), by_id.narrowed), (vec![id.to_owned()], true));
+
+    let command = rerun(&TestCommand::from_line(line), &[whole.id(id)]);
+    assert!(
+        run(sample, &command, &[]).ids().contains(&id.to_owned()),
+        "{command}"
+    );
 
     let named = TestId::named(name, None);
     let by_name = run(sample, "./ci.sh", std::slice::from_ref(&named));
@@ -130,7 +136,14 @@ fn mocha_is_reached_through_npm() {
         id.contains(" > ") && !id.contains("to do")
     });
     let table = [table, vec![pending]].concat();
-    reports_and_narrows(&with_packages("mocha"), "npm test", &table, PASSES, "fails");
+    let sample = with_packages("mocha");
+    reports_and_narrows(&sample, "npm test", &table, PASSES, "fails");
+
+    sample.write("test/broken.test.js", "require('./no-such-module');");
+    assert_results(
+        &run(&sample, "npm test", &[]).tests,
+        &[("errored", "(the build)", "")],
+    );
 }
 
 #[test]

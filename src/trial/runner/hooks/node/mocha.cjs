@@ -3,6 +3,7 @@
 
 const fs = require('fs');
 const { createRequire } = require('module');
+const path = require('path');
 
 module.exports = function hook(script, report, narrow) {
   const { Runner } = createRequire(fs.realpathSync(script))('mocha');
@@ -10,6 +11,15 @@ module.exports = function hook(script, report, narrow) {
   const { openSync, writeSync } = fs;
   const { stringify } = JSON;
   const run = Runner.prototype.run;
+
+  // A file that does not load stops Mocha before any test. Mocha may also have run in a child.
+  const countReports = () => fs.readdirSync(path.dirname(report)).length;
+  const before = countReports();
+  process.once('exit', (code) => {
+    if (code === 0 || Runner.prototype.run === run || countReports() > before) return;
+    const result = { name: '', status: 'errored', message: 'Mocha stopped before it ran a test.' };
+    fs.writeFileSync(report, `${stringify(result)}\n`);
+  });
 
   Runner.prototype.run = function runAndRecord(...args) {
     Runner.prototype.run = run;
