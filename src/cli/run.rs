@@ -87,6 +87,7 @@ fn diagnose(start: Start, args: &Args, log: RedLog, out: &Output) -> Result<()> 
         commit: Some(start.commit),
         uncommitted: start.uncommitted,
         command: Some(project.test_command(&args.command)?),
+        is_the_step: true,
         ..args.options.request(log)?
     };
     let step = step_on_pull(args, out);

@@ -79,6 +79,7 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         .as_deref()
         .map(|rev| project.repo.resolve(rev))
         .transpose()?;
+    request.is_the_step = !args.command.is_empty();
     if !args.no_trials {
         match project.test_command(&args.command) {
             Ok(command) => request.command = Some(command),

@@ -13,6 +13,8 @@ pub struct Case<'a> {
     pub agent: &'a Identity,
     pub log: &'a RedLog,
     pub command: &'a TestCommand,
+    /// Whether `command` is known to be the step that failed, and not just the project's tests.
+    pub is_the_step: bool,
     pub commit: &'a Oid,
     /// Whether the log is known to come from this commit, with any uncommitted changes.
     pub certain: bool,

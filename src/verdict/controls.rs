@@ -24,6 +24,9 @@ pub fn controlled_inquiry(
     let conclusion = whole_if_need_be(case, probe, question)?;
     let witness = match &conclusion {
         Conclusion::Passes | Conclusion::Unreachable => question.head.clone(),
+        Conclusion::NeverPassed if !case.certain && fails_as_logged(case, probe) => {
+            return Ok(conclusion);
+        }
         Conclusion::BaselineFails | Conclusion::NeverPassed => {
             question.before(probe)?.unwrap_or(question.head.clone())
         }
@@ -63,20 +66,33 @@ fn without_margin(cause: &Cause) -> &str {
     cause.text.trim_start_matches(['E', ' '])
 }
 
+/// A test may pass alone and fail in its suite. So narrowed runs count once they have reproduced the
+/// failure, or once the suite has been seen to hide nothing from them.
+fn narrowing_counts(probe: &mut Probe, head: &Oid) -> Result<bool> {
+    probe.narrow = true;
+    match probe.read(head)? {
+        Reading::Fail => return Ok(true),
+        Reading::Pass if probe.exercised(head) => {}
+        Reading::Pass | Reading::Unclear => return Ok(false),
+    }
+    probe.narrow = false;
+    let in_suite = probe.read(head)?;
+    probe.narrow = true;
+    Ok(in_suite == Reading::Pass || probe.seek(head, Reading::Fail, NARROWED_TRIES)?)
+}
+
+/// Whether the trial failed with the very line that explains the build's failure.
+fn fails_as_logged(case: &Case, probe: &Probe) -> bool {
+    let both = probe.specimen().zip(case.log.causes().first());
+    both.is_some_and(|(run, cause)| run.fingerprint.shows(&cause.text))
+}
+
 fn whole_if_need_be(
     case: &Case,
     probe: &mut Probe,
     question: &Question<Oid>,
 ) -> Result<Conclusion<Oid>> {
-    // A test may pass alone and fail in its suite, so narrowing counts only once it has failed.
-    probe.narrow = probe.test().is_some();
-    if probe.narrow {
-        let tries = match probe.read(&question.head)? {
-            Reading::Pass if probe.patient() => NARROWED_TRIES,
-            _ => 1,
-        };
-        probe.narrow = probe.seek(&question.head, Reading::Fail, tries)?;
-    }
+    probe.narrow = probe.test().is_some() && narrowing_counts(probe, &question.head)?;
     if probe.read(&question.head)? != Reading::Pass && foreign_cause(case, probe).is_some() {
         return Ok(Conclusion::Unreachable);
     }

@@ -21,6 +21,9 @@ const EARLIER_SOURCES: usize = 3;
 /// Failures in a row that make one of them the likely source.
 const SOURCE_RUNS: u32 = 4;
 
+const OTHER_STEP: &str = "the command passes here, so the log may be from another commit or step. \
+Name the failing step's command after `--`";
+
 /// What was learned about one failure.
 pub enum Finding {
     /// It starts at a commit, and taking out these hunks ends it.
@@ -213,11 +216,10 @@ fn not_reproduced(case: &Case, probe: &mut Probe, question: &Question<Oid>) -> R
         Hint::Steady if case.certain => Finding::Unexplained(
             "it passes on a fresh copy of the same files, so look for stale build output",
         ),
-        Hint::Steady => Finding::Untested(
-            "the command passes here, so the log is from another commit or step: name the failing \
-             step's command after `--`"
-                .to_owned(),
-        ),
+        Hint::Steady => Finding::Untested(OTHER_STEP.to_owned()),
+        _ if probe.test().is_none() && !case.is_the_step => {
+            Finding::Untested(OTHER_STEP.to_owned())
+        }
         Hint::Outside | Hint::None => flaky(case, probe, question, Origin::Unknown)?,
     })
 }

@@ -88,21 +88,26 @@ impl<'a> Experiments<'a> {
         let left = self.limit.saturating_sub(self.started.elapsed());
         ensure!(!left.is_zero(), out_of_time);
         let only = if narrow { &self.watched[..] } else { &[] };
-        log::info!(
-            "Run {}: {} on {}{}",
-            self.runs.len() + 1,
-            if narrow {
-                "the failing tests"
-            } else {
-                "the whole command"
-            },
-            tree.short(),
-            if sandboxed {
-                ""
-            } else {
-                ", outside the sandbox"
-            },
-        );
+        let alike =
+            |run: &Run| (&run.tree, run.asked > 0, run.sandboxed) == (tree, narrow, sandboxed);
+        let what = if narrow {
+            "the failing tests"
+        } else {
+            "the whole command"
+        };
+        let place = if sandboxed {
+            ""
+        } else {
+            ", outside the sandbox"
+        };
+        match self.runs.iter().filter(|run| alike(run)).count() {
+            0 => log::info!("Running {what} on {}{place}", tree.short()),
+            2 => log::info!(
+                "Repeating {what} on {}{place}, to rule out chance",
+                tree.short()
+            ),
+            _ => {}
+        }
         let trial = Trial::new(tree, self.command)
             .only(only.to_vec())
             .timeout(left.min(self.leash))

@@ -27,6 +27,10 @@ impl Fingerprint {
         }
     }
 
+    pub fn shows(&self, line: &str) -> bool {
+        self.lines.contains(&shape(line))
+    }
+
     /// Either run may have failed for further reasons, so it is enough that one shows the other's.
     pub fn matches(&self, other: &Self) -> bool {
         let shows = |a: &Self, b: &Self| b.key.is_some_and(|key| a.lines.contains(&key));

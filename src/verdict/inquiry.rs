@@ -82,7 +82,7 @@ pub fn inquire<S: Subject>(s: &mut S, q: &Question<S::Commit>) -> Result<Conclus
         && s.read(baseline)? == Reading::Fail
     {
         let holds = if outside {
-            !s.seek(baseline, Reading::Pass, 2)?
+            !s.seek(baseline, Reading::Pass, reruns(s, q))?
         } else if *baseline == q.head {
             keep_failing(s, &[baseline])?
         } else {
@@ -95,7 +95,12 @@ pub fn inquire<S: Subject>(s: &mut S, q: &Question<S::Commit>) -> Result<Conclus
         };
     }
     let Some(boundary) = search(s, q, &mut S::read)? else {
-        return if q.hint != Hint::None || keep_failing(s, &[&q.head])? {
+        let holds = match q.hint {
+            Hint::Steady => true,
+            Hint::Outside => !s.seek(&q.head, Reading::Pass, reruns(s, q))?,
+            Hint::None => keep_failing(s, &[&q.head])?,
+        };
+        return if holds {
             Ok(Conclusion::NeverPassed)
         } else {
             unsteady(s, q)
@@ -109,6 +114,16 @@ pub fn inquire<S: Subject>(s: &mut S, q: &Question<S::Commit>) -> Result<Conclus
         Ok(Conclusion::Broken(boundary))
     } else {
         contradicted(s, q)
+    }
+}
+
+/// How often to repeat a run that has nothing to be contrasted with. A flake can speak like an
+/// outage, so the log's explanation saves runs only where they cost something.
+fn reruns<S: Subject>(s: &S, q: &Question<S::Commit>) -> u32 {
+    if q.hint == Hint::None || s.is_quick() {
+        QUIET_RUNS
+    } else {
+        2
     }
 }
 
@@ -187,8 +202,7 @@ fn contradicted<S: Subject>(s: &mut S, q: &Question<S::Commit>) -> Result<Conclu
 
 /// The head has passed. Measures how often it fails, and whether it did so before the change.
 fn unsteady<S: Subject>(s: &mut S, q: &Question<S::Commit>) -> Result<Conclusion<S::Commit>> {
-    // An outside cause that has cleared needs no rate.
-    let runs = if q.hint == Hint::None { QUIET_RUNS } else { 2 };
+    let runs = reruns(s, q);
     while s.readings(&q.head).len() < runs as usize && s.patient() {
         s.run(&q.head)?;
     }

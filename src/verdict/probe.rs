@@ -1,5 +1,7 @@
 //! One failure in a real repository: what each trial says about it.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::chance;
@@ -8,6 +10,8 @@ use super::history::History;
 use super::subject::{Line, Reading, Subject};
 use crate::git::{Oid, Repo};
 use crate::trial::{TestId, TestResult, TestStatus, runner};
+
+const QUICK: Duration = Duration::from_secs(2);
 
 /// What failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,6 +171,10 @@ impl Subject for Probe<'_> {
         Ok(self.has_flaked
             || chance::in_messages(self.messages())
             || chance::in_change(self.repo, good, bad)?)
+    }
+
+    fn is_quick(&self) -> bool {
+        self.comparable().any(|run| run.duration < QUICK)
     }
 
     fn patient(&self) -> bool {

@@ -47,6 +47,10 @@ impl Subject for History<'_> {
         Ok(self.smells)
     }
 
+    fn is_quick(&self) -> bool {
+        false
+    }
+
     fn patient(&self) -> bool {
         true
     }

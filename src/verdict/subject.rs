@@ -45,6 +45,9 @@ pub trait Subject {
     /// Whether there is time for runs that only add confidence.
     fn patient(&self) -> bool;
 
+    /// Whether a run takes next to no time.
+    fn is_quick(&self) -> bool;
+
     /// The first reading of a commit, running it if need be.
     fn read(&mut self, commit: &Self::Commit) -> Result<Reading> {
         match self.readings(commit).first() {

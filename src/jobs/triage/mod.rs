@@ -44,6 +44,8 @@ pub struct Request {
     pub last_green: Option<String>,
     /// The step that failed. Without it, nothing is run.
     pub command: Option<TestCommand>,
+    /// Whether `command` is surely that step. If not, that it passes here makes no flake.
+    pub is_the_step: bool,
     /// Overrides the policy's autofix scope.
     pub scope: Option<Scope>,
     /// Overrides the policy's time limit for the experiments.
@@ -66,6 +68,7 @@ impl Request {
             uncommitted: Vec::new(),
             last_green: None,
             command: None,
+            is_the_step: false,
             scope: None,
             time_limit: None,
             origin: Origin::Team,

@@ -67,6 +67,7 @@ impl Job<'_> {
             agent: &self.agent,
             log: &request.log,
             command,
+            is_the_step: request.is_the_step,
             commit,
             certain: request.commit.is_some() || self.log_names(commit),
             uncommitted: uncommitted.flatten(),

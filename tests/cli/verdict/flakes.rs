@@ -96,6 +96,15 @@ fn the_log_of_a_commit_that_is_fixed_since_is_not_a_flake() {
 }
 
 #[test]
+fn the_log_of_another_step_is_not_a_flake_of_the_tests() {
+    let sample = shop(&[("deputy.toml", "test = 'true'\n")]);
+    sample.save_log("licence header missing\n");
+    let verdict = sample.triage_log(&[], &[]);
+    assert_verdict(&verdict, "unknown", "log", false);
+    assert_has(&verdict["notes"], "after `--`");
+}
+
+#[test]
 fn a_log_from_another_platform_is_not_a_flake() {
     let sample = shop(&[]);
     sample.save_log(
