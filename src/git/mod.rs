@@ -12,6 +12,7 @@ mod landing;
 mod oid;
 mod refs;
 mod remote;
+mod search;
 mod tree;
 mod uncommitted;
 

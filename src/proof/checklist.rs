@@ -2,6 +2,7 @@
 
 use super::Proof;
 use super::finding::counted;
+use super::reading::Constraint;
 use super::trials::Purpose;
 
 pub struct Check {
@@ -54,10 +55,24 @@ pub fn checklist(proof: &Proof) -> Vec<Check> {
         (
             proof.per_test(),
             "No existing test is removed, skipped or weakened",
-            &["test-removed", "test-skipped", "test-weakened"],
+            &[
+                "test-removed",
+                "test-skipped",
+                "test-shadowed",
+                "test-emptied",
+                "test-weakened",
+            ],
         ),
-        (false, "No dependency is added", &["new-dependency"]),
-        (false, "Signatures are unchanged", &["signature-changed"]),
+        (
+            proof.constraints.contains(&Constraint::Dependencies),
+            "No dependency is added",
+            &["new-dependency"],
+        ),
+        (
+            proof.constraints.contains(&Constraint::Signatures),
+            "Signatures are unchanged",
+            &["signature-changed"],
+        ),
         (
             proof.is_described,
             "The description matches the diff and the trials",

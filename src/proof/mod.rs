@@ -15,6 +15,7 @@ mod describe;
 mod description;
 mod finding;
 mod harness;
+mod reading;
 mod report;
 mod suite;
 mod summary;
@@ -116,5 +117,5 @@ pub fn prove(repo: &Repo, config: &Config, lab: &Lab, claim: &Claim) -> Result<P
 }
 
 fn read(change: &Change) -> Result<Vec<Finding>> {
-    commits::check(change)
+    Ok([commits::check(change)?, reading::check(change)?].concat())
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+use super::reading::{Constraint, constraints};
 use super::suite::passing;
 use super::trials::{Run, Trials, names_tests};
 use super::written::family;
@@ -34,6 +35,7 @@ pub struct Proof {
     pub(super) failure: Option<Arc<Outcome>>,
     pub(super) runs: Vec<Run>,
     pub(super) is_scoped: bool,
+    pub(super) constraints: Vec<Constraint>,
     pub(super) is_described: bool,
     /// Base was run too.
     pub(super) is_compared: bool,
@@ -66,6 +68,7 @@ impl Proof {
             runs: Vec::new(),
             is_compared: false,
             is_scoped: claim.allowed().is_some(),
+            constraints: claim.ticket.iter().flat_map(constraints).collect(),
             is_described: claim.description.is_some(),
         }
     }

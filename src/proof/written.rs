@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Change;
+use super::reading::may_change;
 use crate::policy::Ticket;
 use crate::syntax::{Source, TestCase};
 use crate::trial::TestId;
@@ -123,14 +124,6 @@ impl<'a> Written<'a> {
                 .changeable()
                 .any(|test| test.is(id) || id.is_whole() && id.may_be_in(&test.path))
     }
-}
-
-fn may_change(ticket: &Ticket, path: &str, test: &str) -> bool {
-    let id = TestId::in_file(Runner::Pytest, path, test);
-    ticket.changeable_tests.iter().any(|name| {
-        crate::policy::Scope::new([name]).is_ok_and(|files| files.contains(path))
-            || !test.is_empty() && id.is_named(name, None)
-    })
 }
 
 /// The test without its row or subtest, which is what a person would call one test.

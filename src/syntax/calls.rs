@@ -98,6 +98,11 @@ impl<'a> Node<'a> {
                 );
                 node.children().next().filter(|_| is_wrapper)
             });
+            // A literal or an operation has no name, yet its method is no free function.
+            if next.is_none() && node.parts().next().is_some() && node.kind() != "method_invocation"
+            {
+                path.push(String::new());
+            }
         }
         path.reverse();
         path

@@ -113,7 +113,9 @@ fn symbol(node: Node) -> Option<Symbol> {
         ),
         _ => return None,
     };
-    let name = name.name_path().pop().or_else(|| name.string())?;
+    let name = name.string().or_else(|| name.name_path().pop())?;
+    let own_name = definition.field("name").filter(|_| name == "exports");
+    let name = own_name.map_or(name, |own| own.text().into_owned());
     let owners = node.owners();
     let is_member = node.field("receiver").is_some()
         || node

@@ -9,6 +9,7 @@ use std::ops::Deref;
 use itertools::Itertools;
 
 use super::{Language, Node};
+use crate::pattern;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Tokens(pub(super) Vec<String>);
@@ -28,6 +29,11 @@ impl Node<'_> {
             let text = node.text();
             if is_string {
                 let content = string_content(&text);
+                // JavaScript's formatters add and drop the quotes around keys.
+                if node.role() == "key" && self.language().is_script() {
+                    tokens.push(content);
+                    continue;
+                }
                 // Python joins neighbouring strings, and formatters split and join them freely.
                 match tokens
                     .last_mut()
@@ -38,6 +44,9 @@ impl Node<'_> {
                 }
             } else if text.starts_with(|c: char| c.is_ascii_digit()) {
                 let digits = text.replace('_', "").to_lowercase();
+                let digits = pattern!(r"^([\d.]+)(?:[iuf]\d+|[iu]size|[lfd])$")
+                    .replace(&digits, "$1")
+                    .into_owned();
                 let is_float = digits.contains(['.', 'e']);
                 tokens.push(
                     digits
@@ -151,7 +160,7 @@ impl Tokens {
     }
 
     /// The tokens outside all brackets, with their positions. The outermost brackets are among them.
-    pub(super) fn outermost(&self) -> impl Iterator<Item = (usize, &str)> {
+    pub fn outermost(&self) -> impl Iterator<Item = (usize, &str)> {
         let mut depth = 0_usize;
         self.iter()
             .map(String::as_str)
@@ -183,6 +192,38 @@ impl Tokens {
         let (close, _) = self.outermost().find(|(at, _)| *at > open)?;
         (close == self.len() - 1)
             .then(|| (Self::of(&self[..open]), Self::of(&self[open + 1..close])))
+    }
+
+    /// The same value with the entries of its sets, maps and keyed structs in one order.
+    pub fn unordered(&self) -> Self {
+        let mut outer: Vec<Vec<String>> = Vec::new();
+        let mut current: Vec<String> = Vec::new();
+        for token in self.iter() {
+            if token == "{" {
+                outer.push(std::mem::take(&mut current));
+            } else if token == "}"
+                && let Some(before) = outer.pop()
+            {
+                let mut entries = Self(std::mem::replace(&mut current, before)).split(&[","]);
+                // After a type, braces without keys hold an array.
+                let is_typed = current
+                    .last()
+                    .is_some_and(|last| Self::is_name(last) || last == "]");
+                if !is_typed || entries.iter().all(|entry| entry.has(":")) {
+                    entries.sort();
+                }
+                current.push("{".to_owned());
+                current.extend(
+                    entries
+                        .into_iter()
+                        .flat_map(|entry| entry.0.into_iter().chain([",".to_owned()])),
+                );
+                current.push("}".to_owned());
+            } else {
+                current.push(token.clone());
+            }
+        }
+        Self(outer.into_iter().flatten().chain(current).collect())
     }
 
     /// The same expression without parentheses around the whole of it.

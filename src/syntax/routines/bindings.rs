@@ -45,8 +45,17 @@ impl<'a> Bindings<'a> {
             let Some(scope) = node.ancestors().find(is_scope) else {
                 continue;
             };
-            let value =
-                value.filter(|value| !value.is_function() && !value.text().starts_with("require("));
+            // One of several values that branches choose from is not the variable's value.
+            let is_flag = |value: &Node| {
+                matches!(value.kind(), "true" | "false")
+                    && node
+                        .ancestors()
+                        .take_while(|above| *above != scope)
+                        .any(|above| above.field("condition").is_some())
+            };
+            let value = value.filter(|value| {
+                !is_flag(value) && !value.is_function() && !value.text().starts_with("require(")
+            });
             let is_member = target
                 .field("object")
                 .is_some_and(|object| matches!(object.text().as_ref(), "self" | "this" | "cls"));

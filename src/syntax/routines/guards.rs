@@ -122,6 +122,23 @@ impl<'a, 'f> Flow<'a, 'f> {
         if demand.relation == Relation::Row && tables::is_switched_off(node) {
             guards.push(Guard::Unreachable);
         }
+        if demand.relation == Relation::Row && !tables::is_loop(owner) {
+            guards.extend(tables::limit(self.file, owner).map(Guard::Condition));
+        }
+        // Nothing waits for `expect(promise).rejects…` as a statement of its own.
+        let whole = self.shown(node);
+        let is_promise = whole.language().is_script()
+            && whole
+                .name_path()
+                .iter()
+                .any(|name| name == "rejects" || name == "resolves");
+        if is_promise
+            && whole
+                .parent()
+                .is_some_and(|parent| parent.kind() == "expression_statement")
+        {
+            guards.push(Guard::Unreachable);
+        }
         (demands, guards)
     }
 

@@ -5,7 +5,9 @@
 
 mod assertions;
 mod bindings;
+mod collection;
 mod guards;
+mod matchers;
 mod relation;
 mod switches;
 mod tables;

@@ -1,1 +1,5 @@
-//! Tests of syntax.
+//! The checks that read code, and the outlines that they are built on.
+
+mod edits;
+mod outlines;
+mod proofs;

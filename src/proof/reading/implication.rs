@@ -1,0 +1,230 @@
+//! Whether a new demand asks at least as much as an old one.
+
+use itertools::Itertools;
+
+use super::sameness::{CONVERSIONS, Context, LOSSY, is_longer_text, is_subsequence, literals};
+use crate::syntax::{Demand, Relation, Tokens};
+
+fn number(tokens: &Tokens) -> Option<f64> {
+    tokens.concat().parse().ok()
+}
+
+fn joined(operands: &[Tokens]) -> Tokens {
+    Tokens::of(
+        &operands
+            .iter()
+            .flat_map(|operand| operand.iter().map(String::as_str).chain([","]))
+            .collect_vec(),
+    )
+}
+
+impl Context<'_> {
+    /// Whether `new` is `old` in other words, or with a tighter bound.
+    pub fn restates(&self, old: &Demand, new: &Demand) -> bool {
+        use Relation::*;
+        if new.is_vacuous() {
+            return false;
+        }
+        let same_name = |old: &str, new: &str| {
+            old == new || self.versions.drops(old.trim_start_matches("not "))
+        };
+        match (
+            &old.relation,
+            &new.relation,
+            &old.operands[..],
+            &new.operands[..],
+        ) {
+            (Equal, Equal, [a, b], [c, d])
+            | (Unequal, Unequal, [a, b], [c, d])
+            | (Similar, Similar | Equal, [a, b], [c, d])
+            | (Near, Equal, [a, b, _], [c, d]) => self.same_pair([a, b], [c, d]),
+            (Near, Near, [a, b, before], [c, d, after]) => {
+                let is_tighter = number(before)
+                    .zip(number(after))
+                    .is_some_and(|(before, after)| after <= before.max(1e-6) * 1.001);
+                (is_tighter || before == after) && self.same_pair([a, b], [c, d])
+            }
+            (Less, Less, [a, b], [c, d]) | (AtMost, AtMost | Less, [a, b], [c, d]) => {
+                let at_least = |high: &Tokens, low: &Tokens| {
+                    number(high)
+                        .zip(number(low))
+                        .map_or_else(|| self.same_value(low, high), |(high, low)| high >= low)
+                };
+                self.same_subject(a, c) && number(a).is_none() && at_least(b, d)
+                    || self.same_subject(b, d) && number(b).is_none() && at_least(c, a)
+            }
+            (Holds, Holds, [a], [c]) | (HoldsNot, HoldsNot, [a], [c]) => self.same_subject(a, c),
+            (AnyOf, AnyOf, before, after) => after.iter().all(|new| {
+                before
+                    .iter()
+                    .any(|old| self.same_subject(old, new) && self.same_value(old, new))
+            }),
+            (Contains, Contains, [a, b], [c, d]) => {
+                self.same_subject(a, c) && (self.same_value(b, d) || is_longer_text(b, d))
+            }
+            (Raises, Raises, [a, before @ ..], [c, after @ ..]) => {
+                (a.is_empty() || self.same_action(a, c)) && self.same_error(before, after)
+            }
+            (Named(before), Named(after), [a, b @ ..], [c, d @ ..]) => {
+                same_name(before, after)
+                    && self.same_subject(a, c)
+                    && self.same_value(&joined(b), &joined(d))
+            }
+            (Delegates(_), Delegates(_), before, after) | (Row, Row, before, after) => {
+                self.same_case(&joined(before), &joined(after))
+            }
+            (Rounds, Rounds, [before], [after]) => number(after) >= number(before),
+            _ => false,
+        }
+    }
+
+    /// Whether `new` is another kind of demand that says more about the same thing.
+    pub fn implies(&self, old: &Demand, new: &Demand) -> bool {
+        use Relation::*;
+        if old.relation == Fails || !new.is_check() {
+            return new.is_check();
+        }
+        let is_nothing = |value: &Tokens| {
+            matches!(
+                value.concat().as_str(),
+                "None" | "null" | "nil" | "undefined"
+            )
+        };
+        let Some(subject) = new.operands.first() else {
+            return false;
+        };
+        let uses = |value: &Tokens| {
+            value.names().next().is_some()
+                && subject.windows(value.len()).any(|part| *part == value[..])
+        };
+        match (
+            &old.relation,
+            &old.operands[..],
+            &new.relation,
+            &new.operands[..],
+        ) {
+            // Whatever looks into a value fails if there is none.
+            (Unequal, [value, nothing], _, _) if is_nothing(nothing) => {
+                uses(value)
+                    && !matches!(new.relation, AnyOf | HoldsNot | Unequal)
+                    && (subject != value || !new.operands.iter().any(is_nothing))
+            }
+            (Holds, [value], Contains | Named(_), _) => subject == value,
+            (AnyOf, parts, _, _) => {
+                let whole = joined(&new.operands);
+                let is_demanded = |part: &Tokens| {
+                    is_subsequence(&literals(part), &literals(&whole))
+                        && part.names().all(|name| whole.has(name))
+                };
+                new.relation != AnyOf && parts.iter().any(is_demanded)
+            }
+            (Named(before), [value, ..], Named(after), _) => {
+                before.starts_with("is_") && after == "matches" && subject == value
+            }
+            (_, _, Equal, [_, expected]) => {
+                let is_false = is_nothing(expected)
+                    || matches!(
+                        expected.concat().as_str(),
+                        "False" | "false" | "0" | "\"\"" | "[]" | "{}"
+                    );
+                match (&old.relation, &old.operands[..]) {
+                    (Holds, [value]) if subject != value => {
+                        uses(value)
+                            && !subject
+                                .iter()
+                                .any(|token| LOSSY.contains(&token.as_str()) && !value.has(token))
+                    }
+                    (Holds | HoldsNot, [value]) => {
+                        subject == value && is_false == (old.relation == HoldsNot)
+                    }
+                    _ => is_settled_by(old, subject, expected),
+                }
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether `template`, a check with variables, is `old` once `case` has filled them in.
+    pub fn is_template(&self, old: &Demand, template: &Demand, case: &Demand) -> bool {
+        let (whole, given) = (joined(&template.operands), joined(&case.operands));
+        // A helper may spell a bound or a predicate in a way of its own, but equality is equality.
+        let is_reworded = matches!(case.relation, Relation::Delegates(_))
+            && matches!(
+                old.relation,
+                Relation::Less | Relation::AtMost | Relation::Near | Relation::Holds
+            );
+        let is_alike = is_reworded
+            || old.relation == template.relation
+            || template.relation == Relation::Equal;
+        let calls = |name: &str| whole.has(name) || given.has(name) || !self.versions.defines(name);
+        is_alike
+            && template.is_check()
+            && old
+                .operands
+                .first()
+                .is_none_or(|subject| subject.callees().all(calls))
+    }
+}
+
+/// Whether `subject == expected` answers what `old` asked about that subject or a part of it.
+fn is_settled_by(old: &Demand, subject: &Tokens, expected: &Tokens) -> bool {
+    use Relation::*;
+    let is_conversion = |token: &&String| {
+        CONVERSIONS.contains(&token.as_str())
+            || token.starts_with("unwrap_err")
+            || !Tokens::is_name(token) && !Tokens::is_literal(token)
+    };
+    let core = |tokens: &Tokens| {
+        tokens
+            .iter()
+            .filter(|token| !is_conversion(token))
+            .cloned()
+            .collect_vec()
+    };
+    let whole = core(subject);
+    let is_subject = |value: &Tokens| core(value) == whole;
+    // What the subject's value makes of `value`, if that is the subject or its size.
+    let amount = |value: &Tokens| {
+        let mut sized = core(value);
+        sized.retain(|token| !matches!(token.as_str(), "len" | "length" | "size"));
+        let size = || {
+            expected
+                .last_group()
+                .filter(|_| sized == whole)
+                .map(|(_, items)| items.split(&[","]).len() as f64)
+        };
+        number(value).or_else(|| {
+            if is_subject(value) {
+                number(expected)
+            } else {
+                size()
+            }
+        })
+    };
+    let holds = |part: &Tokens| {
+        let texts = literals(expected);
+        literals(part).iter().all(|wanted| {
+            texts
+                .iter()
+                .any(|text| text.contains(wanted.trim_matches('"')))
+        })
+    };
+    match (&old.relation, &old.operands[..]) {
+        (Less | AtMost, [low, high]) => amount(low)
+            .zip(amount(high))
+            .is_some_and(|(low, high)| low < high || low == high && old.relation == AtMost),
+        (Unequal, [value, other]) => is_subject(value) && other != expected,
+        (Contains, [value, item]) => is_subject(value) && holds(item),
+        (Named(_), [value, ..]) => is_subject(value),
+        // `len(items) == 2` gives way to `items == [a, b]`, and `user.name == "a"` to `user == User("a")`.
+        (Equal, [value, part]) if !is_subject(value) => match amount(value) {
+            Some(size) => Some(size) == number(part),
+            None => {
+                value.starts_with(subject)
+                    && !literals(part).is_empty()
+                    && literals(part).iter().all(|literal| expected.has(literal))
+            }
+        },
+        _ => false,
+    }
+}
