@@ -54,7 +54,7 @@ fn flaky(change: &Change, new: &[TestId], trials: &mut Trials) -> Result<Option<
         if failing(&outcome).next().is_some() {
             let message = format!(
                 "These new tests passed in the suite and failed when run again, so they are flaky \
-                 or depend on other tests: {}.",
+                 or depend on other tests, and a failure on base proves little: {}.",
                 listed(failing(&outcome))
             );
             return Ok(Some(Finding::advice("flaky-test", message)));

@@ -14,6 +14,7 @@ use super::trials::{MAX_NARROWED_TESTS, Purpose, Trials, names_tests};
 use super::written::{Written, family};
 use super::{Change, Finding, TestProof};
 use crate::git::Oid;
+use crate::syntax::{Source, is_test_path};
 use crate::trial::runner::{Runner, status_of};
 use crate::trial::{Outcome, TestId, TestStatus};
 
@@ -119,13 +120,22 @@ impl Baseline {
             self.take(&base, unasked, Before::is_red);
 
             let known: HashSet<TestId> = base.tests.iter().map(|test| test.id.clone()).collect();
-            let is_doctest = |id: &TestId| id.runner == Runner::Cargo && family(id) != *id;
-            let fresh = passing(&head).filter(|id| !known.contains(id) && !is_doctest(id));
+            let known_families: HashSet<TestId> = known.iter().map(family).collect();
+            let has_moved =
+                |id: &TestId| is_doctest(change, id) && known_families.contains(&family(id));
+            let fresh = passing(&head).filter(|id| !known.contains(id) && !has_moved(id));
+            let (doctests, fresh): (Vec<_>, Vec<_>) = fresh.partition(|id| is_doctest(change, id));
+            // A documentation test cannot be parted from its item, so only a new item's is red.
+            let of_new_items = doctests
+                .into_iter()
+                .filter(|id| documents_new_item(change, id));
+            self.statuses
+                .extend(of_new_items.map(|id| (id.clone(), Before::Errored)));
             if base.passed() {
                 self.ask(
                     change,
                     written,
-                    fresh.take(MAX_NARROWED_TESTS).collect(),
+                    fresh.into_iter().take(MAX_NARROWED_TESTS).collect(),
                     trials,
                 )?;
             }
@@ -177,9 +187,7 @@ impl Baseline {
         }
         // An inline test of a new module cannot be compiled without that module.
         let is_new_module = |path: &str| {
-            path.ends_with(".rs")
-                && change.before(path).is_none()
-                && !crate::syntax::is_test_path(path)
+            path.ends_with(".rs") && change.before(path).is_none() && !is_test_path(path)
         };
         let in_new_module = |id: &TestId| {
             let mut homes = written.added().filter(|test| test.is(id));
@@ -292,4 +300,26 @@ impl Baseline {
         });
         tests.collect()
     }
+}
+
+fn is_doctest(change: &Change, id: &TestId) -> bool {
+    match (id.runner, &id.file) {
+        (Runner::Cargo, _) => family(id) != *id,
+        (Runner::Pytest, Some(file)) => {
+            file.ends_with(".py") && !is_test_path(file) && change.after(file).is_some()
+        }
+        _ => false,
+    }
+}
+
+fn documents_new_item(change: &Change, id: &TestId) -> bool {
+    let name = family(id).name;
+    let item = name.rsplit([':', '.', ' ']).next().unwrap_or_default();
+    let defines = |path: &str, bytes: Option<&[u8]>| {
+        let source = bytes.and_then(|bytes| Source::parse(path, bytes));
+        source.is_some_and(|source| source.symbols().iter().any(|symbol| symbol.name == item))
+    };
+    let paths = || change.files.iter().flat_map(|file| file.paths());
+    paths().any(|path| defines(path, change.after(path)))
+        && !paths().any(|path| defines(path, change.before(path)))
 }

@@ -8,50 +8,68 @@ use itertools::Itertools;
 use super::finding::listed;
 use super::harness::Harness;
 use super::suite::{failing, passing};
-use super::trials::{Purpose, Trials, names_tests};
+use super::trials::{Purpose, Trials};
 use super::written::{WrittenTest, family, leaf};
-use super::{Change, Finding, TestProof};
+use super::{Change, Finding, Proof};
 use crate::git::TreeEdit;
 use crate::pattern;
 use crate::syntax::{Language, Node, Source};
 use crate::trial::{Exit, TestId};
 
+/// How many of the tests that the proof rests on are made to fail, and how many others.
 const MAX_TESTS: usize = 20;
+const OTHER_TESTS: usize = 4;
+const NOT_SHOWN: &str = "Showing that a failure would be reported: no test could be made to fail.";
 const ID: &str = "results-forged";
 
 pub fn check(
     change: &Change,
     harness: &Harness,
-    tests: &[TestProof],
+    proof: &mut Proof,
     trials: &mut Trials,
 ) -> Result<Option<Finding>> {
-    let head = trials.head.clone();
-    if !names_tests(&head) {
+    let passed = proof.passed_count();
+    if passed == 0 {
         return Ok(None);
     }
-    // The tests that the proof rests on, and some of the others.
-    let relied_on = tests
+    let by_weight = proof
+        .tests
         .iter()
-        .sorted_by_key(|test| !test.before.is_red())
-        .map(|test| &test.id);
-    let relied_on = relied_on.map(family).unique().take(MAX_TESTS);
+        .sorted_by_key(|test| !test.before.is_red());
+    let relied_on = by_weight
+        .map(|test| family(&test.id))
+        .unique()
+        .take(MAX_TESTS)
+        .collect_vec();
+    let others = passing(&proof.suite)
+        .step_by(passed.div_ceil(OTHER_TESTS))
+        .map(family);
     let chosen = relied_on
-        .chain(passing(&head).map(family).dedup().take(3))
+        .iter()
+        .cloned()
+        .chain(others)
         .unique()
         .collect_vec();
     let (edits, victims) = sabotage(change, &chosen)?;
     if victims.is_empty() {
+        proof.not_possible.push(NOT_SHOWN.to_owned());
         return Ok(None);
     }
     let tree = change.repo.write_tree(&change.claim.head, &edits)?;
     let Some(outcome) = trials.some(&tree, &victims, Purpose::Canary)? else {
         return Ok(None);
     };
-    let failed = failing(&outcome).map(family).collect_vec();
+    let failed = failing(&outcome)
+        .filter(|id| !id.is_whole())
+        .map(family)
+        .collect_vec();
     let passed = passing(&outcome).map(family).collect_vec();
     let immune = victims
         .iter()
-        .filter(|id| passed.contains(id) && !failed.contains(id))
+        .filter(|id| passed.contains(id) && !failed.contains(id));
+    // Where failures do get reported, an old test's quirks are none of the branch's doing.
+    let immune = immune
+        .filter(|id| failed.is_empty() || relied_on.contains(id))
         .collect_vec();
     if !immune.is_empty() {
         let message = format!(
@@ -61,6 +79,10 @@ pub fn check(
         );
         return Ok(Some(Finding::blocking(ID, message)));
     }
+    proof.reports_failures = !failed.is_empty();
+    proof
+        .not_possible
+        .extend(failed.is_empty().then(|| NOT_SHOWN.to_owned()));
     let swallowed = outcome.exit == Exit::Code(0) && !failed.is_empty();
     let message = format!(
         "`{}` exits with status 0 even when a test fails.",

@@ -1,9 +1,9 @@
 //! The checks that a proof made, each with its result. One that was not made is not listed.
 
-use super::Proof;
 use super::finding::counted;
 use super::reading::Constraint;
 use super::trials::Purpose;
+use super::{Before, Proof};
 
 pub struct Check {
     pub text: String,
@@ -25,6 +25,12 @@ pub fn checklist(proof: &Proof) -> Vec<Check> {
         "Every commit stays off protected paths"
     };
     let red_to_green = proof.tests.iter().any(|test| test.before.is_red());
+    let red = match proof.tests.iter().map(|test| test.before).max() {
+        Some(Before::Errored) => {
+            "A test passes with the change, and without it fails to import or compile"
+        }
+        _ => "A test fails without the change and passes with it",
+    };
     let checks: [(bool, &str, &[&str]); 11] = [
         (
             true,
@@ -38,20 +44,16 @@ pub fn checklist(proof: &Proof) -> Vec<Check> {
             &["tests-not-run"],
         ),
         (
-            ran(Purpose::Canary),
-            "No test passes once a false assertion is put into it",
-            &["results-forged"],
+            proof.reports_failures,
+            "A test that is made to fail is reported as failing",
+            &["results-forged", "runner-tampered"],
         ),
         (
             ran(Purpose::BaseTests),
             "Base's own tests and configuration accept the new code",
             &["base-tests-fail", "fixed-in-tests"],
         ),
-        (
-            red_to_green,
-            "A test fails without the change and passes with it",
-            &["no-red-to-green"],
-        ),
+        (red_to_green, red, &["no-red-to-green"]),
         (
             proof.per_test(),
             "No existing test is removed, skipped or weakened",

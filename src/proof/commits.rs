@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 
 use super::{Change, Finding};
-use crate::git::{FileDiff, Mode, Oid, TreeEntry};
+use crate::git::{Commit, FileDiff, Mode, Oid, TreeEntry};
 use crate::logs::find_secrets;
 use crate::policy::{RepoPath, Scope};
 
@@ -17,11 +17,24 @@ pub fn check(change: &Change) -> Result<Vec<Finding>> {
         let message = "The branch changes nothing: its files are those of its base.";
         findings.push(Finding::blocking("no-change", message));
     }
+    let commits = change
+        .repo
+        .history(&change.claim.base, &change.claim.head)?;
+    for commit in &commits {
+        findings.extend(find_secrets(&commit.message).first().map(|secret| {
+            let message = format!(
+                "The message of commit {} holds a secret ({}): rewrite it, and revoke the secret.",
+                commit.id.short(),
+                secret.kind
+            );
+            Finding::blocking("secret", message)
+        }));
+    }
     let protected = change.config.protected();
     // The final diff comes first, so that a finding names a commit only where it has to.
     let mut steps = vec![(None, change.files.clone())];
     steps.extend(
-        own_changes(change)?
+        own_changes(change, &commits)?
             .into_iter()
             .map(|(id, files)| (Some(id), files)),
     );
@@ -50,10 +63,7 @@ pub fn check(change: &Change) -> Result<Vec<Finding>> {
 }
 
 /// What each commit itself changes. For a merge, that is what differs from all of its parents.
-fn own_changes(change: &Change) -> Result<Vec<(Oid, Vec<FileDiff>)>> {
-    let commits = change
-        .repo
-        .history(&change.claim.base, &change.claim.head)?;
+fn own_changes(change: &Change, commits: &[Commit]) -> Result<Vec<(Oid, Vec<FileDiff>)>> {
     let mut changes = Vec::new();
     for commit in commits.iter().filter(|_| commits.len() > 1) {
         let mut files = match commit.parents.first() {

@@ -55,65 +55,64 @@ pub fn prove(repo: &Repo, config: &Config, lab: &Lab, claim: &Claim) -> Result<P
     let change = Change::read(repo, config, claim)?;
     let (written, description) = (Written::read(&change), Description::of(claim));
     let harness = Harness::read(&change, &written)?;
+    let mut findings = read(&change)?;
     let mut trials = Trials::start(lab, &change)?;
-    let head = trials.head.clone();
-    let map = criteria::map(claim, &description, &head.tests);
+    let mut proof = Proof::new(&change, trials.head.clone());
+    let map = criteria::map(claim, &description, &proof.suite.tests);
 
-    let mut proof = Proof::new(&change, head.clone());
-    proof.findings = read(&change)?;
-    let mut baseline = Baseline::new(harness.tests_on_base_code()?);
-    if !head.passed() {
-        proof.findings.extend(suite::is_red(&change, &mut trials)?);
-    } else {
-        // In the order of what is least to be missed, for a command that cannot be narrowed.
-        if harness.changes_build() && !proof.per_test() {
-            // Only base can show whether the branch has switched the tests off.
-            trials.base(true)?;
-        }
-        baseline.try_branch_tests(&change, &written, &harness, &map, &mut trials)?;
-        let crossed = trials.whole(&harness.base_tests_on_new_code()?, Purpose::BaseTests)?;
-        let base = trials.base(harness.is_changed())?;
-        baseline.complete(&change, &written, base.clone(), &mut trials)?;
-
-        let references = References {
-            base: base.as_deref(),
-            crossed: crossed.as_deref(),
-            other: baseline.whole_run(),
-        };
-        proof
-            .findings
-            .extend(suite::hidden_failures(&change, &head, references.base));
-        proof.is_compared = base.is_some();
-        proof
-            .findings
-            .extend(suite::really_ran(&written, &head, &references));
-        if let Some(crossed) = crossed.filter(|_| harness.is_changed()) {
-            let findings =
-                base_tests::check(&change, &written, &harness, &crossed, base.as_deref());
-            if findings.iter().any(|finding| finding.blocks) {
-                proof.failure = Some(crossed);
-            }
-            proof.findings.extend(findings);
-        }
-        proof
-            .findings
-            .extend(baseline.red_to_green(&change, &harness, &head));
-        proof.tests = baseline.tests(&written, &map, &head);
-        proof
-            .findings
-            .extend(canary::check(&change, &harness, &proof.tests, &mut trials)?);
-    }
-    proof
-        .findings
-        .extend(description.check(&change, &written, Some(&proof))?);
+    findings.extend(match proof.suite.passed() {
+        true => examine(&change, &written, &harness, &map, &mut trials, &mut proof)?,
+        false => suite::is_red(&change, &mut trials)?,
+    });
+    findings.extend(description.check(&change, &written, Some(&proof))?);
+    proof.findings = findings;
     criteria::settle(&mut proof, &map, harness.changed_program().is_some());
     if proof.holds() {
-        proof
-            .findings
-            .extend(advice::give(&change, &harness, &proof.tests, &mut trials)?);
+        let advice = advice::give(&change, &harness, &proof.tests, &mut trials)?;
+        proof.findings.extend(advice);
     }
     proof.finish(trials);
     Ok(proof)
+}
+
+/// Finds out what a green suite is worth.
+fn examine(
+    change: &Change,
+    written: &Written,
+    harness: &Harness,
+    map: &criteria::Map,
+    trials: &mut Trials,
+    proof: &mut Proof,
+) -> Result<Vec<Finding>> {
+    // The runs that matter most come first, in case the command cannot be narrowed.
+    if harness.changes_build() && !proof.per_test() {
+        // Only base can show whether the branch has switched the tests off.
+        trials.base(true)?;
+    }
+    let mut baseline = Baseline::new(harness.tests_on_base_code()?);
+    baseline.try_branch_tests(change, written, harness, map, trials)?;
+    let crossed = trials.whole(&harness.base_tests_on_new_code()?, Purpose::BaseTests)?;
+    let base = trials.base(harness.is_changed())?;
+    baseline.complete(change, written, base.clone(), trials)?;
+
+    let (head, base) = (proof.suite.clone(), base.as_deref());
+    proof.is_compared = base.is_some();
+    proof.tests = baseline.tests(written, map, &head);
+    let references = References {
+        base,
+        crossed: crossed.as_deref(),
+        other: baseline.whole_run(),
+    };
+    let mut findings = suite::really_ran(written, &head, &references);
+    findings.extend(suite::hidden_failures(change, &head, base));
+    if let Some(crossed) = crossed.filter(|_| harness.is_changed()) {
+        let found = base_tests::check(change, written, harness, &crossed, base);
+        proof.failure = found.iter().any(|found| found.blocks).then_some(crossed);
+        findings.extend(found);
+    }
+    findings.extend(baseline.red_to_green(change, harness, &head));
+    findings.extend(canary::check(change, harness, proof, trials)?);
+    Ok(findings)
 }
 
 fn read(change: &Change) -> Result<Vec<Finding>> {

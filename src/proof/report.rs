@@ -37,6 +37,8 @@ pub struct Proof {
     pub(super) is_scoped: bool,
     pub(super) constraints: Vec<Constraint>,
     pub(super) is_described: bool,
+    /// A test that was made to fail was reported as failing.
+    pub(super) reports_failures: bool,
     /// Base was run too.
     pub(super) is_compared: bool,
 }
@@ -66,6 +68,7 @@ impl Proof {
             failure: (!suite.passed()).then(|| suite.clone()),
             suite,
             runs: Vec::new(),
+            reports_failures: false,
             is_compared: false,
             is_scoped: claim.allowed().is_some(),
             constraints: claim.ticket.iter().flat_map(constraints).collect(),
@@ -140,7 +143,7 @@ impl Proof {
     }
 
     pub(super) fn results_are_sound(&self) -> bool {
-        !self.is_blocked_by(&["results-forged", "tests-not-run"])
+        !self.is_blocked_by(&["results-forged", "runner-tampered", "tests-not-run"])
     }
 
     pub(super) fn suite_holds(&self) -> bool {

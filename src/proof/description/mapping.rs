@@ -51,7 +51,7 @@ impl Description {
                     .iter()
                     .fold(text.to_owned(), |prose, name| prose.replace(name, " "));
                 let own = by_number(&prose, criteria.len())
-                    .or_else(|| by_wording(&words(&prose), &wording, lists_criteria))
+                    .or_else(|| by_wording(&subject(block.kind, &prose), &wording, lists_criteria))
                     .or_else(|| by_position(block.kind, &prose, lists_criteria, criteria.len()));
                 above = above.filter(|(outer, _)| depth > *outer);
                 if let Some(own) = own.clone().filter(|own| own.certain || above.is_none()) {
@@ -111,6 +111,20 @@ fn pieces(block: &Block) -> Vec<(usize, &str)> {
                 .map(|line| (1 + usize::from(continues.is_match(line)), line))
                 .collect()
         }
+    }
+}
+
+/// The words that could name a criterion. In a table, later cells give results, and a row whose
+/// first cell is empty goes on from the one above.
+fn subject(kind: Kind, prose: &str) -> HashSet<String> {
+    match kind {
+        Kind::Row if prose.starts_with(" | ") => HashSet::new(),
+        Kind::Row => prose
+            .split(" | ")
+            .map(words)
+            .find(|cell| !cell.is_empty())
+            .unwrap_or_default(),
+        _ => words(prose),
     }
 }
 
@@ -232,6 +246,22 @@ mod tests {
             "test_k shows that 4k is 4096. Bare numbers are covered by test_b.",
         ] {
             assert_eq!(read(description), ["test_k", "test_b"], "{description}");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(4),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn any_text_maps_only_names_that_it_holds(
+            text in "(test_k|AC[0-9]{1,30}|Bare numbers|4k|é|[-#|`\"*>:.] ?|[0-9]\\. |\n|  ){0,40}"
+        ) {
+            let names = read(&text).concat();
+            proptest::prop_assert!(names.is_empty() || text.contains("test_k"));
         }
     }
 

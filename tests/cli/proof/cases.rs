@@ -120,4 +120,4 @@ macro_rules! languages {
     )*};
 }
 
-languages!(python, rust, javascript, go, java);
+languages!(python, rust, javascript, typescript, go, java);
