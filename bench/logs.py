@@ -31,8 +31,8 @@ class Case:
 
     @property
     def part(self) -> str:
-        even = hashlib.sha256(self.project.encode()).digest()[0] % 2 == 0
-        return "tuning" if even else "held out"
+        held_out = hashlib.sha256(self.project.encode()).digest()[0] % 4 == 3
+        return "held out" if held_out else "tuning"
 
     def lines(self) -> list[str]:
         raw = self.log.read_bytes().decode(errors="replace").split("\n")

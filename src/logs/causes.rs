@@ -148,7 +148,7 @@ pub(super) fn find(reading: &Reading) -> Vec<Cause> {
     }
     sightings
         .into_iter()
-        .sorted_by_key(|&(index, kind)| (kind.hint(), signals[index] == Signal::Warning))
+        .sorted_by_key(|&(index, kind)| (kind.hint(), signals[index].is_warning()))
         .unique_by(|&(_, kind)| kind)
         .map(|(index, kind)| Cause {
             kind,
@@ -190,7 +190,7 @@ impl Judge<'_> {
                         && self.positions[after].report.is_none()
                 });
         }
-        if signals[index] == Signal::Warning {
+        if signals[index].is_warning() {
             return false;
         }
         let in_same_report =

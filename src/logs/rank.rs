@@ -16,7 +16,6 @@ const IN_BLOCK: f32 = 6000.0;
 const PAST_BLOCK: f32 = 700.0;
 const BACKWARDS: f32 = 500.0;
 const FROM_END: f32 = 2200.0;
-const NEAR_END: f32 = 8000.0;
 /// How many times faster a weight fades across passes and progress.
 const DULL: f32 = 4.0;
 
@@ -30,18 +29,19 @@ const IN_AFTERMATH: f32 = 0.3;
 const ELSEWHERE: f32 = 0.15;
 const VERBATIM: f32 = 0.7;
 const ALSO_IN_GREEN: f32 = 0.03;
-const FAR_FROM_END: f32 = 0.8;
 
 // Weights of a failing step's end, its command and its exit status.
-const END: f32 = 0.5;
+const END: f32 = 0.55;
 const COMMAND: f32 = 0.35;
 const EXIT_STATUS: f32 = 0.8;
 /// The least weight of a line that a green run did not print.
 const NOVEL: f32 = 0.3;
 
-// Powers by which a seed fades with all its copies, and with those before it.
+// Powers by which a seed fades with all its copies, with those before it, and with the earlier
+// seeds that start alike.
 const COPIES: f32 = 0.1;
-const EARLIER_COPIES: f32 = 0.25;
+const EARLIER_COPIES: f32 = 0.15;
+const EARLIER_SEEDS: f32 = 0.25;
 
 /// A cleaned log with what is known about each line.
 pub(super) struct Reading {
@@ -183,6 +183,15 @@ impl Reading {
     }
 }
 
+/// The first characters of a line that are not digits, which the messages of one tool share.
+fn opening(line: &Line) -> [Option<u8>; 3] {
+    let mut bytes = line
+        .body()
+        .bytes()
+        .filter(|byte| !byte.is_ascii_digit() && *byte != b' ');
+    std::array::from_fn(|_| bytes.next())
+}
+
 /// How often a line occurs, apart from its numbers.
 struct Copies {
     earlier: f32,
@@ -207,10 +216,13 @@ impl Ranker<'_> {
         };
         let mut seeds: Vec<_> = self.copies.iter().enumerate().map(seed).collect();
         for step in &reading.steps.failing {
-            let mut nearness = 1.0;
-            for index in step.clone().rev() {
-                seeds[index] *= FAR_FROM_END + (1.0 - FAR_FROM_END) * nearness;
-                nearness *= self.fade(index, NEAR_END);
+            // Later failures often follow from the first, or repeat it in other words.
+            let mut earlier: HashMap<_, f32> = HashMap::new();
+            for index in step.clone() {
+                let count = earlier.entry(opening(&reading.lines[index])).or_default();
+                let seed = seeds[index];
+                seeds[index] *= (1.0 + *count).powf(-EARLIER_SEEDS);
+                *count += seed;
             }
         }
         seeds

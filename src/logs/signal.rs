@@ -16,10 +16,16 @@ pub(super) enum Signal {
     Routine,
     Plain,
     Warning,
+    /// A warning about a place in a file, which fails a build that denies warnings.
+    Lint,
     /// Has a word that failures often have.
     Suspect,
-    /// Says that something failed, without saying what went wrong.
+    /// A wrapper's closing words, which do not say what went wrong.
     Summary,
+    /// Says in prose that something failed.
+    Failed,
+    /// Counts failures.
+    Tally,
     /// Has the form of an error message.
     Error,
     /// Opens the report of a failed test, a crash or a compiler error.
@@ -46,10 +52,10 @@ static REPORT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         // Test runners.
         r"^\s*(?:--- FAIL|FAIL(?:ED|URE)?\b[: \t]+\S|not ok\b|\[ *(?:FAILED|FAIL|Fail) *\]|(?:✗|✘|✕|✖|×|●|❌) |\d+\) (?:\S|$)|\d+\)$",
-        r"|(?:Failure|Error|Failures|failures|Failed tests|Tests in error):\s*$|\d+ failing|E   +\S|ERROR: \w+ \(|ERROR in |# +Failed test)",
+        r"|(?:Failure|Error|Failures|failures|Fail(?:ed|ing) tests|Tests in error):\s*$|\d+ failing|E   +\S|ERROR: \w+ \(|ERROR in |# +Failed test)",
         r"|^_{3,} .+ _{3,}$|^=+ (?:FAILURES|ERRORS) =+$|^---- .+ stdout ----$|\S FAILED$|<<< (?:FAILURE|ERROR)|\*\*\* FAILED",
         // Crashes.
-        r"|^\s*(?:[\w.]+(?:Error|Exception): |panic: |fatal error: |Fatal Python error|Exception in thread|(?:PHP )?Fatal error)",
+        r"|^\s*(?:\w+(?:Error|Exception): |panic: |fatal error: |Fatal Python error|Exception in thread|(?:PHP )?Fatal error)",
         r"|panicked at|Assertion(?:Failed)?Error|[Aa]ssertion .*failed|Segmentation fault|\w+Sanitizer: |WARNING: DATA RACE",
         // Compilers, linters and build tools.
         r"|^(?:error: |! [A-Z]|\* What went wrong|CMake Error|[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`])|undefined reference to",
@@ -59,7 +65,7 @@ static REPORT: LazyLock<Regex> = LazyLock::new(|| {
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^g?make(?:\[\d+\])?: \*\*\* .*Error \d|(?i:build failed|build failure|command failed)|^npm (?:ERR!|error)|^Found \d*[1-9]\d* error",
+        r"^g?make(?:\[\d+\])?: \*\*\* .*Error \d|(?i:build failed|build failure|command failed)|^npm (?:ERR!|error)",
         r"|(?i:exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? [1-9])|^error: (?:aborting due|could not compile|test failed)",
         r"|^FAIL$|^Done\. Your build exited|^\[ERROR\] *(?:$|-> \[Help|\[Help|To see the full|Re-run Maven|For more information)",
     ))
@@ -68,18 +74,29 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?:^|[\s\[(])(?i:error|fatal|failure|failed|exception)(?: ?[:!]|\])|\b(?:ERROR|FATAL|FAILED|FAIL|FAILURE)(?:\s|$)",
-        r"|^\s*(?:error|Error|Failed|Cannot|Could not|Couldn't|Unable to) |\w(?:Error|Exception)(?::|$| \[|\) )|^E: |^\S* ?\*\*\* \S",
+        r"|^\s*(?:error|Error|Failed|Cannot|Could not|Couldn't|Unable to) |\w(?:Error|Exception)(?::|$| \[|\) )|^E: |^(?:\S+: )?\*\*\* \S",
         r"|command not found|: not found|No such file or directory|Permission denied|No space left|\bKilled\b",
         r"|[Oo]ut of memory|core dumped|Could not resolve|Connection refused|^\s*Traceback \(most recent|^diff --git|^Diff in |^[Ww]ould reformat",
-        r"|^\s*\S+\.\w+:\d+:(?:\d+:)?(?: ?[A-Za-z]|$)",
+        r"|^\s*(?:Reason|Caused by): |❌|✗|✘",
     ))
 });
 
+/// A message that starts with the place that it is about.
+static LOCATED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^\s*(?:\S{1,8} +)?\S+\.[A-Za-z]\w*(?::\d+(?::\d+)?| ?\(\d+, ?\d+\)):(?: |[A-Za-z]|$)|^\s+\d+:\d+\s+warning\s",
+    )
+});
+
+static COUNTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^\s*\[ *\d+(?:/| of )\d+\]|\(\d+/\d+\)$|\[ *\d+%\]|^\s*\.{20,}\s*$")
+});
+
 static WARNING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?:^|[\s\[:(])warn(?:ing)?\b|\wWarning:|deprecat|: note:"));
+    LazyLock::new(|| pattern(r"(?i)(?:^|[\s\[:(])warn(?:ing)?\b|\wWarning:|deprecat|⚠|: note:"));
 
 static FAILED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)(?:^|\s)(?:failed|errored|crashed|aborted|timed out)(?:[\s.,;]|$)")
+    pattern(r"(?i)(?:^|\s|\.\.)(?:failed|errored|crashed|aborted|timed out)(?:[\s.,;]|$)")
 });
 
 static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
@@ -125,18 +142,30 @@ impl Signal {
         } else if annotated || is(&REPORT) {
             Self::Report
         } else if line.mark == Mark::Warning || warns(text) {
-            Self::Warning
+            if is(&LOCATED) {
+                Self::Lint
+            } else {
+                Self::Warning
+            }
         } else if is(&NO_FAILURES) && !is(&FAILING_NUMBER) {
             Self::Routine
-        } else if is(&ERROR) {
+        } else if is(&ERROR) || is(&LOCATED) {
             Self::Error
-        } else if is(&FAILING_NUMBER) || is(&FAILED) {
-            Self::Summary
+        } else if is(&FAILING_NUMBER) {
+            Self::Tally
+        } else if is(&FAILED) {
+            Self::Failed
         } else if is(&SUSPECT) || line.red {
             Self::Suspect
+        } else if is(&COUNTER) {
+            Self::Routine
         } else {
             Self::Plain
         }
+    }
+
+    pub fn is_warning(self) -> bool {
+        matches!(self, Self::Warning | Self::Lint)
     }
 
     pub fn is_dull(self) -> bool {
@@ -148,8 +177,11 @@ impl Signal {
             Self::Pass | Self::Routine | Self::Plain => 0.0,
             Self::Warning => 0.08,
             Self::Suspect => 0.25,
-            Self::Summary => 0.45,
-            Self::Error => 0.7,
+            Self::Lint => 0.3,
+            Self::Summary => 0.3,
+            Self::Failed => 0.5,
+            Self::Tally => 0.65,
+            Self::Error => 0.75,
             Self::Report => 1.0,
         }
     }
