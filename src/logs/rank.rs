@@ -222,7 +222,7 @@ impl Ranker<'_> {
                 let count = earlier.entry(opening(&reading.lines[index])).or_default();
                 let seed = seeds[index];
                 seeds[index] *= (1.0 + *count).powf(-EARLIER_SEEDS);
-                *count += seed;
+                *count += seed / (1.0 + self.copies[index].earlier);
             }
         }
         seeds
