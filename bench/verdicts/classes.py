@@ -102,8 +102,10 @@ def main() -> None:
     options = parser.parse_args()
     work = options.work.resolve()
     (work / "results").mkdir(parents=True, exist_ok=True)
-    for kind in KINDS:
-        for project in PROJECTS:
+    # Diagonally, so that a part of the run covers every kind and every project.
+    for turn in range(len(KINDS)):
+        for index, project in enumerate(PROJECTS):
+            kind = KINDS[(turn + index) % len(KINDS)]
             path = work / "results" / f"{project.name}.{kind}.json"
             if re.search(options.only, path.stem) and not path.exists():
                 case = Case(project, repository(project, work), kind)

@@ -57,7 +57,7 @@ PROJECTS = [
 def run(folder: Path, *argv: str) -> str:
     """Runs a command that must succeed, and returns its output."""
     done = subprocess.run(
-        argv, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True
+        argv, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, check=False
     )
     if done.returncode:
         raise RuntimeError(f"{argv} failed:\n{done.stdout}{done.stderr}")
@@ -80,6 +80,7 @@ def build(project: Project, repo: Path) -> subprocess.CompletedProcess[str]:
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
+        check=False,
     )
 
 

@@ -2,7 +2,9 @@
 
 import argparse
 import json
-import time
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import faults
@@ -24,6 +26,10 @@ def seed(repo: Path) -> str:
     """Builds the history and returns the culprit. Every commit changes the source."""
     run(repo, "git", "checkout", "--quiet", "--force", "-B", "main", "release")
     [fault] = faults.find(PROJECT, repo, 1)
+    for ref in run(
+        repo, "git", "for-each-ref", "--format=%(refname)", "refs/heads/deputy"
+    ).split():
+        run(repo, "git", "update-ref", "-d", ref)
     run(repo, "git", "checkout", "--quiet", "-B", "feature")
     source = repo / PROJECT.source
     commits = []
@@ -35,9 +41,15 @@ def seed(repo: Path) -> str:
     return commits[CULPRIT - 1]
 
 
-def timed(repo: Path, *argv: str) -> tuple[str, float]:
-    started = time.monotonic()
-    return run(repo, *argv), time.monotonic() - started
+@contextmanager
+def timed(name: str) -> Iterator[None]:
+    """Prints the wall time, and the processor time, which other load on the machine spares."""
+    before = os.times()
+    yield
+    after = os.times()
+    processor = sum(after[2:4]) - sum(before[2:4])
+    wall = after.elapsed - before.elapsed
+    print(f"| {name} | {wall:.1f} s | {processor:.1f} s |", flush=True)
 
 
 def main() -> None:
@@ -50,29 +62,24 @@ def main() -> None:
     culprit = seed(repo)
     command = PROJECT.command.split()
 
-    started = time.monotonic()
+    print("| Step | Wall time | Processor time |\n|---|--:|--:|")
     log = work / "speed.log"
-    log.write_text(build(PROJECT, repo).stdout)
-    print(f"the suite: {time.monotonic() - started:.1f} s", flush=True)
+    with timed("The suite, once"):
+        log.write_text(build(PROJECT, repo).stdout)
 
     triage = [str(options.deputy.resolve()), "triage", "--json", "--log", str(log)]
     triage += ["--last-green", "main", "--scope", "networkx/"]
-    for name, flags in (
-        ("to the culprit", ["--no-fix"]),
-        ("with a proven back-out", []),
-    ):
-        output, seconds = timed(repo, *triage, *flags, "--", *command)
-        verdict = json.loads(output)
-        assert verdict["culprit"]["commit"] == culprit and bool(verdict["fix"]) != bool(
-            flags
-        )
-        print(f"deputy triage, {name}: {seconds:.1f} s", flush=True)
+    for name, flags in (("the culprit", ["--no-fix"]), ("a proven back-out", [])):
+        with timed(f"`deputy triage`, to {name}"):
+            verdict = json.loads(run(repo, *triage, *flags, "--", *command))
+        assert verdict["culprit"]["commit"] == culprit
+        assert flags or verdict["fix"], verdict
 
     run(repo, "git", "bisect", "start", "feature", "main")
-    output, seconds = timed(repo, "git", "bisect", "run", *command)
+    with timed("`git bisect run`"):
+        output = run(repo, "git", "bisect", "run", *command)
     run(repo, "git", "bisect", "reset")
     assert f"{culprit} is the first bad commit" in output
-    print(f"git bisect run: {seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -84,8 +84,13 @@ pub fn markdown(verdict: &Verdict, remedy: &Remedy, tokens: Tokens) -> String {
 impl Remedy {
     /// The fix, what stood in its way, and the ticket, in plain sentences.
     pub fn remarks(&self) -> Vec<String> {
+        let base = self
+            .ticket_base
+            .as_ref()
+            .map(|commit| format!("--base {} ", commit.short()));
+        let base = base.unwrap_or_default();
         let ticket = self.ticket.iter().map(|path| {
-            format!("A ticket is ready: check its scope, then run `deputy work {path}`.")
+            format!("A ticket is ready: check its scope, then run `deputy work {base}{path}`.")
         });
         self.fix
             .iter()

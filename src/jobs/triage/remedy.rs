@@ -24,6 +24,9 @@ pub struct Remedy {
     pub obstacles: Vec<String>,
     /// A ticket for `deputy work`, by its path from the repository's root.
     pub ticket: Option<String>,
+    /// The failing commit, where work on the ticket must start from there and not from base.
+    #[serde(skip)]
+    pub ticket_base: Option<Oid>,
     #[serde(skip)]
     pub ticket_text: Option<String>,
 }
@@ -276,6 +279,8 @@ impl Job<'_> {
                 .display()
                 .to_string(),
         );
+        remedy.ticket_base =
+            Some(verdict.commit.clone()).filter(|at| *at != self.project.base.commit);
         remedy.ticket_text = Some(text.into());
         Ok(())
     }
