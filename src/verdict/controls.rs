@@ -9,7 +9,7 @@ use super::probe::Probe;
 use super::red_log::may_be_outside;
 use super::subject::{Reading, Subject};
 use crate::git::Oid;
-use crate::logs::Cause;
+use crate::logs::{Cause, CauseKind};
 
 /// Narrowed runs that a failure gets to show itself in, before the whole command is used.
 const NARROWED_TRIES: u32 = 3;
@@ -58,7 +58,13 @@ pub fn foreign_cause<'p>(case: &Case, probe: &'p Probe) -> Option<&'p Cause> {
             .messages()
             .any(|text| text.contains(without_margin(cause)))
     };
-    (!case.log.causes().is_empty() && (!reproduced || is_the_failure())).then_some(cause)
+    (case
+        .log
+        .causes()
+        .iter()
+        .any(|seen| seen.kind != CauseKind::TestFailure)
+        && (!reproduced || is_the_failure()))
+    .then_some(cause)
 }
 
 /// A cause's line without the margin that a runner prints before a test's message.
@@ -97,19 +103,26 @@ fn whole_if_need_be(
         return Ok(Conclusion::Unreachable);
     }
     let conclusion = inquire(probe, question)?;
-    // The reverse: a test that needs its suite fails alone on every commit.
-    if probe.narrow
-        && matches!(
-            conclusion,
-            Conclusion::BaselineFails | Conclusion::NeverPassed
-        )
-    {
-        let before = question.before(probe)?.unwrap_or(question.head.clone());
-        probe.narrow = false;
-        if probe.read(&before)? == Reading::Pass {
-            return inquire(probe, question);
+    // Two narrowed results need a run of the whole command. A test that needs its suite fails alone
+    // on every commit. And a test that is missing before the boundary may have failed there under
+    // another name.
+    let (witness, misleading) = match &conclusion {
+        _ if !probe.narrow => return Ok(conclusion),
+        Conclusion::BaselineFails | Conclusion::NeverPassed => (
+            question.before(probe)?.unwrap_or(question.head.clone()),
+            Reading::Pass,
+        ),
+        Conclusion::Broken(at) if !probe.exercised(&at.good) => (at.good.clone(), Reading::Unclear),
+        _ => return Ok(conclusion),
+    };
+    probe.narrow = false;
+    if probe.read(&witness)? == misleading {
+        let whole = inquire(probe, question)?;
+        // Older commits that fail for reasons of their own are no reason to drop a culprit.
+        if misleading == Reading::Pass || matches!(whole, Conclusion::Broken(_)) {
+            return Ok(whole);
         }
-        probe.narrow = true;
     }
+    probe.narrow = true;
     Ok(conclusion)
 }

@@ -58,14 +58,16 @@ pub struct Examined {
 /// Examines the probe's target. An error in a trial ends the experiments, and not the triage.
 pub fn examine(case: &Case, probe: &mut Probe, has_sandbox: bool) -> Result<Examined> {
     let causes = own_causes(case, probe)?;
-    let cause = causes.iter().find(|cause| may_be_outside(cause)).cloned();
+    let mut cause = causes.iter().find(|cause| may_be_outside(cause)).cloned();
+    let misnamed = names_own_module(case, cause.as_ref())?;
+    cause.take_if(|_| misnamed);
     let question = Question {
         head: probe.head.clone(),
         baseline: case.baseline.as_ref().map(|at| at.commit.clone()),
         was_green: case.baseline.as_ref().is_some_and(|at| at.was_green),
         hint: match &cause {
             Some(_) => Hint::Outside,
-            None if causes.iter().any(is_steady) => Hint::Steady,
+            None if misnamed || causes.iter().any(is_steady) => Hint::Steady,
             None => Hint::None,
         },
     };
@@ -108,6 +110,10 @@ fn classify(
     cause: Option<&Cause>,
 ) -> Result<Finding> {
     let hung = probe.specimen().is_some_and(|run| run.hung);
+    let in_trial = probe
+        .specimen()
+        .map(|run| run.causes.clone())
+        .unwrap_or_default();
     Ok(match conclusion {
         Conclusion::Unreachable => Finding::Untested(match foreign_cause(case, probe) {
             Some(cause) => format!("here {}: `{}`", cause.kind, cause.text.replace('`', "'")),
@@ -131,10 +137,14 @@ fn classify(
             )
         }
         Conclusion::BaselineFails => Finding::BaselineFails,
-        Conclusion::NeverPassed if cause.is_some() && !names_own_module(case, cause)? => {
-            Finding::Outside { cleared: false }
+        Conclusion::NeverPassed if cause.is_some() => Finding::Outside { cleared: false },
+        Conclusion::NeverPassed
+            if in_trial.iter().any(may_be_outside) && question.hint == Hint::None =>
+        {
+            Finding::Unexplained("here it fails for an outside cause, which the log does not show")
         }
-        Conclusion::NeverPassed if points_at_code(case, probe)? => Finding::Steady,
+        Conclusion::NeverPassed if question.hint == Hint::Steady => Finding::Steady,
+        Conclusion::NeverPassed if points_at_code(case, probe, &in_trial)? => Finding::Steady,
         Conclusion::NeverPassed => Finding::Unexplained(
             "it fails on every commit that was tried, and its output does not say why",
         ),
@@ -160,13 +170,9 @@ fn names_own_module(case: &Case, cause: Option<&Cause>) -> Result<bool> {
     Ok(package.is_empty() || files.iter().any(|file| holds(&file.path)))
 }
 
-fn points_at_code(case: &Case, probe: &Probe) -> Result<bool> {
-    let in_trial = probe.specimen().map_or(&[][..], |run| &run.causes);
+fn points_at_code(case: &Case, probe: &Probe, in_trial: &[Cause]) -> Result<bool> {
     let mut causes = case.log.causes().iter().chain(in_trial);
-    if probe.test().is_some()
-        || causes
-            .any(|cause| cause.hint == logs::Hint::Defect || cause.kind == CauseKind::Dependency)
-    {
+    if probe.test().is_some() || causes.any(|cause| cause.hint == logs::Hint::Defect) {
         return Ok(true);
     }
     let text = case.log.text();

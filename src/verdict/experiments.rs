@@ -83,7 +83,7 @@ impl<'a> Experiments<'a> {
     }
 
     /// Runs the watched tests, or else the whole command.
-    pub fn run(&mut self, tree: &Oid, narrow: bool, sandboxed: bool) -> Result<&mut Run> {
+    pub fn run(&mut self, tree: &Oid, narrow: bool, sandboxed: bool) -> Result<&Run> {
         let out_of_time = OutOfTime(self.limit.as_secs());
         let left = self.limit.saturating_sub(self.started.elapsed());
         ensure!(!left.is_zero(), out_of_time);
@@ -142,7 +142,7 @@ impl<'a> Experiments<'a> {
             duration: outcome.duration,
         });
         let last = self.runs.len() - 1;
-        Ok(&mut self.runs[last])
+        Ok(&self.runs[last])
     }
 
     /// The runs in groups, each named for what its trees were to the triage.

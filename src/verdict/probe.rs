@@ -137,17 +137,7 @@ impl Subject for Probe<'_> {
     type Commit = Oid;
 
     fn run(&mut self, tree: &Oid) -> Result<Reading> {
-        let test = self.test().cloned().filter(|_| self.narrow);
-        let run = self.experiments.run(tree, test.is_some(), self.sandboxed)?;
-        // Some runners refuse to start when a test that is asked for does not exist yet.
-        if let Some(test) = test
-            && run.narrowed
-            && !(run.passed || run.hung)
-            && runner::status_of(&run.tests, &test).is_none()
-        {
-            let asked = std::mem::take(&mut run.asked);
-            self.experiments.run(tree, false, self.sandboxed)?.asked = asked;
-        }
+        self.experiments.run(tree, self.narrow, self.sandboxed)?;
         let newest = self.runs_of(tree).last();
         Ok(newest.map_or(Reading::Unclear, |run| self.reading(run)))
     }

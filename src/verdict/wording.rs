@@ -195,8 +195,12 @@ impl Words<'_> {
                 at.untestable.len()
             );
         }
-        if self.probe.test().is_some() && !self.probe.narrow {
-            explanation += " The failure showed only in runs of the whole suite, so it may depend on another test.";
+        let mut runs = self.probe.experiments.runs.iter();
+        if !self.probe.narrow
+            && runs.any(|run| run.narrowed && run.passed && run.tree == self.probe.head)
+        {
+            explanation +=
+                " It passes alone and fails in its suite, so another test leaves something behind.";
         }
         let summary = format!("{who}{base} broke {what} at {places}{more}.");
         Ok(Failure {

@@ -88,6 +88,46 @@ fn a_culprit_among_commits_that_do_not_build_is_named() {
 }
 
 #[test]
+fn renaming_a_failing_test_does_not_take_the_blame() {
+    let sample = shop(&[]);
+    sample.start_feature();
+    let culprit = sample.break_discount();
+    sample.commit(
+        "Rename a test",
+        &[(
+            "tests/test_price.py",
+            &TEST_PRICE.replace("test_discount", "test_rebate"),
+        )],
+    );
+    assert_culprit(&sample.triage(NO_FIX), &culprit, &["src/price.py:3"]);
+}
+
+#[test]
+fn a_new_test_that_fails_is_found_by_narrowed_runs() {
+    needs!("pytest");
+    let sample = shop(&[]);
+    sample.start_feature();
+    let culprit = sample.commit(
+        "Add a test",
+        &[("tests/test_new.py", "def test_new():\n    assert 0\n")],
+    );
+    let pytest = ["pytest", "-q", "-p", "no:cacheprovider"];
+    sample.go_red(&pytest);
+    let verdict = sample.triage_log(NO_FIX, &pytest);
+    assert_culprit(&verdict, &culprit, &["tests/test_new.py:1"]);
+    let whole = verdict["runs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|row| row["narrowed"] == false);
+    assert_eq!(
+        whole.map(|row| &row["runs"]).collect::<Vec<_>>(),
+        [1],
+        "{verdict:#}"
+    );
+}
+
+#[test]
 fn two_hunks_that_each_break_a_test_are_one_culprit() {
     let sample = shop(&[]);
     let both = format!("# Prices.\n{}", broken_price().replace("/ 5", "/ 4"));
