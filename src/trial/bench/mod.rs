@@ -151,7 +151,8 @@ impl<'a> Bench<'a> {
             narrowed: plan.narrowed(),
             duration,
         };
-        self.translate(&mut outcome)?;
+        self.check_relocation(&outcome)?;
+        self.steady_paths(&mut outcome);
         if !matches!(exit, Exit::Code(_)) {
             outcome.log += &format!("\nThe command {exit}.\n");
         } else if !self.control {
@@ -167,31 +168,35 @@ impl<'a> Bench<'a> {
             .map_or_else(|| text.to_owned(), |moved| moved.text(text))
     }
 
-    /// Puts the checkout's path back into what a copy has reported.
-    fn translate(&self, outcome: &mut Outcome) -> Result<()> {
-        let Some(moved) = &self.relocation else {
+    /// A failure that comes from the copy's other path says nothing about the tree.
+    fn check_relocation(&self, outcome: &Outcome) -> Result<()> {
+        let Some(moved) = self.relocation.as_ref().filter(|_| !outcome.passed()) else {
             return Ok(());
         };
-        if !outcome.passed() {
-            let denied = moved
-                .denial(&outcome.log)
-                .map(|line| line.trim().to_owned());
-            let lost = || moved.lost_package(&outcome.log, self.tools().python_packages());
-            if let Some(sign) =
-                denied.or_else(|| Some(format!("the editable install of `{}`", lost()?)))
-            {
-                bail!(
-                    "the command reached for the checkout by its absolute path ({sign}), and the back end `{}` \
-                     cannot show the trial's tree there: use a relative path, add to PYTHONPATH without replacing it, \
-                     or allow user namespaces",
-                    self.method.backend(),
-                );
-            }
-        }
-        outcome.log = moved.undo(&outcome.log);
-        for test in &mut outcome.tests {
-            test.message = moved.undo(&test.message);
+        let denied = moved
+            .denial(&outcome.log)
+            .map(|line| line.trim().to_owned());
+        let lost = || moved.lost_package(&outcome.log, self.tools().python_packages());
+        if let Some(sign) =
+            denied.or_else(|| Some(format!("the editable install of `{}`", lost()?)))
+        {
+            bail!(
+                "the command reached for the checkout by its absolute path ({sign}), and the back \
+                 end `{}` cannot show the trial's tree there: use a relative path, add to \
+                 PYTHONPATH without replacing it, or allow user namespaces",
+                self.method.backend(),
+            );
         }
         Ok(())
+    }
+
+    /// Takes the temporary folders' names out, so that the same failure reads the same each time.
+    fn steady_paths(&self, outcome: &mut Outcome) {
+        let [folder, root, checkout] = [&*self.folder, self.root.as_path(), self.lab.repo.root()]
+            .map(|path| path.to_string_lossy());
+        let messages = outcome.tests.iter_mut().map(|test| &mut test.message);
+        for text in messages.chain([&mut outcome.log]) {
+            *text = text.replace(&*folder, "/trial").replace(&*root, &checkout);
+        }
     }
 }

@@ -41,11 +41,6 @@ impl Relocation {
         self.mention.replace_all(&once, swap).into_owned()
     }
 
-    /// `text` as it would read had the trial run at the checkout's path.
-    pub fn undo(&self, text: &str) -> String {
-        text.replace(&*self.to.to_string_lossy(), &self.from.to_string_lossy())
-    }
-
     /// The line of a log that shows a program being kept from the real checkout.
     pub fn denial<'a>(&self, log: &'a str) -> Option<&'a str> {
         let denied = |line: &str| {

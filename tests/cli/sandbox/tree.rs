@@ -193,7 +193,8 @@ fn a_command_runs_in_its_folder_and_a_missing_one_is_an_outcome() {
         trial.command.dir = "web".into();
         assert_eq!(rig.log_of(&trial), "1");
         trial.command.argv = vec!["no-such-program".into()];
-        assert_eq!(rig.lab.run(&trial).unwrap().exit, Exit::Code(127));
+        let [first, second] = [(); 2].map(|()| rig.lab.run(&trial).unwrap());
+        assert_eq!((first.exit, first.log), (Exit::Code(127), second.log));
         trial.command.dir = "gone".into();
         assert_eq!(rig.lab.run(&trial).unwrap().exit, Exit::Code(127));
     }
