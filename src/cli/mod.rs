@@ -5,7 +5,9 @@ mod budget;
 mod check;
 mod demo;
 mod distill;
+mod doctor;
 mod event;
+mod init;
 mod input;
 mod ledger;
 mod merge;
@@ -44,6 +46,10 @@ struct Cli {
 enum Command {
     /// Diagnose a real red build in a sample repository, with no set-up
     Demo(demo::Args),
+    /// Write a policy, a ticket template and CI workflows
+    Init(init::Args),
+    /// Check the model, the sandbox, the tests, the token and the branch rules
+    Doctor(doctor::Args),
     /// Show how a ticket was read, or what it lacks
     Check(check::Args),
     /// Check any branch by running its tests with and without the change
@@ -100,6 +106,8 @@ pub fn main() -> ExitCode {
     progress::install();
     let status = interrupt::install().and_then(|()| match cli.command {
         Command::Demo(args) => demo::run(args, &out),
+        Command::Init(args) => init::run(args, &out),
+        Command::Doctor(args) => doctor::run(args, &out),
         Command::Check(args) => check::run(args, &out),
         Command::Prove(args) => prove::run(args, &out),
         Command::Work(args) => work::run(args, &out),

@@ -1,7 +1,9 @@
 //! The jobs that commands start. Each reads as its steps in order.
 
 mod base;
+pub mod doctor;
 pub mod events;
+pub mod init;
 pub mod merge;
 mod project;
 pub mod prove;

@@ -72,6 +72,12 @@ pub fn revise(
     notes: &str,
     command: &TestCommand,
 ) -> Result<Worked> {
+    if project.repo.current_branch()?.as_deref() == Some(branch) {
+        let message = format!(
+            "{branch} is checked out, and the agent leaves your checkout alone: switch to another branch first"
+        );
+        return Err(Refusal::new(message).into());
+    }
     let earlier = Submission::find(project, &project.ledger()?, branch)?;
     let ticket = earlier.ticket.as_ref().ok_or_else(|| {
         Refusal::new(format!("the ledger has no ticket for {branch}: only a branch that `deputy work` made can be revised"))

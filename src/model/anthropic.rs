@@ -19,6 +19,7 @@ pub(super) struct Anthropic {
     model: String,
     messages: Endpoint,
     count: Endpoint,
+    about: Endpoint,
 }
 
 pub(super) fn key() -> Option<String> {
@@ -30,7 +31,7 @@ impl Anthropic {
         let key = key().context("the model is Anthropic's, but ANTHROPIC_API_KEY is not set: set it, or choose another DEPUTY_MODEL")?;
         let base = variable("ANTHROPIC_BASE_URL")
             .unwrap_or_else(|| "https://api.anthropic.com".to_owned());
-        let endpoint = |path| -> Result<Endpoint> {
+        let endpoint = |path: &str| -> Result<Endpoint> {
             let endpoint = Endpoint::new(&base, path, "ANTHROPIC_BASE_URL")?;
             Ok(endpoint
                 .header("authorization", format!("Bearer {key}"))
@@ -39,6 +40,7 @@ impl Anthropic {
         Ok(Self {
             model: model.to_owned(),
             messages: endpoint("v1/messages")?,
+            about: endpoint(&format!("v1/models/{model}"))?,
             count: endpoint("v1/messages/count_tokens")?,
         })
     }
@@ -79,6 +81,10 @@ impl Provider for Anthropic {
 
     fn chat(&self) -> &Endpoint {
         &self.messages
+    }
+
+    fn probe(&self) -> Option<&Endpoint> {
+        Some(&self.about)
     }
 
     fn body(&self, request: &Request, _input: u64, cap: u64) -> Value {

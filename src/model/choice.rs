@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::anthropic::{self, Anthropic};
 use super::ollama::{self, NotRunning, Ollama};
@@ -37,6 +37,25 @@ impl Choice {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Checks the address, the key and the name, for no tokens.
+    pub fn verify(&self) -> Result<()> {
+        let Some(probe) = self.provider.probe() else {
+            return Ok(());
+        };
+        let answer = probe
+            .get(Duration::from_secs(30))?
+            .map_err(anyhow::Error::from);
+        answer
+            .and_then(|response| {
+                if response.status == 200 {
+                    Ok(())
+                } else {
+                    Err(self.provider.rejection(&response))
+                }
+            })
+            .with_context(|| format!("{} at {}", self.name, probe.origin()))
     }
 
     fn named(name: &str, config: &Config, patience: Duration) -> Result<Self> {

@@ -197,12 +197,8 @@ impl Model {
     fn rejection(&self, response: &Response, reserved: Usage) -> Failure {
         let provider = &self.choice.provider;
         let (status, complaint) = (response.status, response.complaint());
-        let remedy = provider
-            .remedy(status)
-            .map(|remedy| format!(" ({remedy})"))
-            .unwrap_or_default();
         Failure {
-            error: anyhow!("status {status}: {complaint}{remedy}"),
+            error: provider.rejection(response),
             billed: match status {
                 // A gateway gave up on a call that may have run to its end.
                 502 | 504 | 524 => reserved,

@@ -91,6 +91,11 @@ impl Provider for Ollama {
         &self.chat
     }
 
+    /// Connecting was the probe.
+    fn probe(&self) -> Option<&Endpoint> {
+        None
+    }
+
     fn body(&self, request: &Request, input: u64, cap: u64) -> Value {
         let needed = (input + cap).next_power_of_two();
         let context = self

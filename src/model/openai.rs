@@ -17,6 +17,7 @@ const STREAM_ABOVE: u64 = 4096;
 pub(super) struct OpenAi {
     model: String,
     chat: Endpoint,
+    models: Endpoint,
     /// OpenAI's reasoning models reject `max_tokens` and sampling settings. Some other servers
     /// ignore `max_completion_tokens`, which would leave a reply without a cap.
     official_dialect: AtomicBool,
@@ -25,18 +26,23 @@ pub(super) struct OpenAi {
 impl OpenAi {
     pub fn new(model: &str) -> Result<Self> {
         let base = variable("OPENAI_BASE_URL").unwrap_or_else(|| format!("{OFFICIAL}/v1"));
-        let mut chat = Endpoint::new(&base, "chat/completions", "OPENAI_BASE_URL")?;
+        let key = variable("OPENAI_API_KEY");
+        let endpoint = |path| -> Result<Endpoint> {
+            let bare = Endpoint::new(&base, path, "OPENAI_BASE_URL")?;
+            Ok(key.iter().fold(bare, |bare, key| {
+                bare.header("authorization", format!("Bearer {key}"))
+            }))
+        };
+        let (chat, models) = (endpoint("chat/completions")?, endpoint("models")?);
         let official = chat.origin() == OFFICIAL;
-        match variable("OPENAI_API_KEY") {
-            Some(key) => chat = chat.header("authorization", format!("Bearer {key}")),
-            None => ensure!(
-                !official,
-                "the model is OpenAI's, but OPENAI_API_KEY is not set: set it, or point OPENAI_BASE_URL at your own server"
-            ),
-        }
+        ensure!(
+            key.is_some() || !official,
+            "the model is OpenAI's, but OPENAI_API_KEY is not set: set it, or point OPENAI_BASE_URL at your own server"
+        );
         Ok(Self {
             model: model.to_owned(),
             chat,
+            models,
             official_dialect: official.into(),
         })
     }
@@ -73,6 +79,11 @@ impl Provider for OpenAi {
 
     fn chat(&self) -> &Endpoint {
         &self.chat
+    }
+
+    /// Not every server can be asked about one model, so this shows only that it takes the key.
+    fn probe(&self) -> Option<&Endpoint> {
+        Some(&self.models)
     }
 
     fn body(&self, request: &Request, _input: u64, cap: u64) -> Value {

@@ -12,6 +12,9 @@ pub(super) trait Provider: Send + Sync {
 
     fn chat(&self) -> &Endpoint;
 
+    /// A free request that succeeds only if the server takes the key and has the model.
+    fn probe(&self) -> Option<&Endpoint>;
+
     /// `input` bounds the prompt's tokens, and `cap` is the most that the reply may have.
     fn body(&self, request: &Request, input: u64, cap: u64) -> Value;
 
@@ -30,6 +33,18 @@ pub(super) trait Provider: Send + Sync {
 
     /// What the user can do about an error status.
     fn remedy(&self, status: u16) -> Option<String>;
+
+    fn rejection(&self, response: &Response) -> anyhow::Error {
+        let remedy = self
+            .remedy(response.status)
+            .map(|remedy| format!(" ({remedy})"));
+        anyhow::anyhow!(
+            "status {}: {}{}",
+            response.status,
+            response.complaint(),
+            remedy.unwrap_or_default()
+        )
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

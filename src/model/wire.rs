@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use ureq::http::HeaderMap;
+use ureq::AsSendBody;
+use ureq::http::{HeaderMap, Request, request};
 
 use crate::{http, interrupt};
 
@@ -55,15 +56,34 @@ impl Endpoint {
     }
 
     pub fn post(&self, body: &Value, timeout: Duration) -> Result<Result<Response, Unanswered>> {
-        let mut request = http::agent(timeout)
-            .post(self.url.as_str())
-            .content_type("application/json");
-        for (name, value) in &self.headers {
-            request = request.header(*name, value);
-        }
-        let body = body.to_string();
+        self.send(
+            Request::post(self.url.as_str()).header("content-type", "application/json"),
+            body.to_string(),
+            timeout,
+        )
+    }
+
+    pub fn get(&self, timeout: Duration) -> Result<Result<Response, Unanswered>> {
+        self.send(Request::get(self.url.as_str()), (), timeout)
+    }
+
+    fn send(
+        &self,
+        request: request::Builder,
+        body: impl AsSendBody + Send + 'static,
+        timeout: Duration,
+    ) -> Result<Result<Response, Unanswered>> {
+        let request = self.headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, value)
+        });
+        let request = request
+            .body(body)
+            .context("the model's key holds a character that no key has: copy it again")?;
         interrupt::detached(move || {
-            let (head, mut body) = request.send(body).map_err(Unanswered::of)?.into_parts();
+            let (head, mut body) = http::agent(timeout)
+                .run(request)
+                .map_err(Unanswered::of)?
+                .into_parts();
             let body = body
                 .with_config()
                 .limit(MAX_REPLY_BYTES)

@@ -16,8 +16,9 @@ impl TestCommand {
     /// A command as typed on one line, run from the root. It gets a shell only if it needs one,
     /// because a plain command can be recognised and narrowed.
     pub fn from_line(line: &str) -> Self {
-        let needs_shell =
-            line.contains(['|', '&', ';', '<', '>', '$', '`', '*', '?', '(', '~', '\n']);
+        let needs_shell = line.contains([
+            '|', '&', ';', '<', '>', '$', '`', '*', '?', '(', '~', '!', '\n',
+        ]);
         let argv = shlex::split(line)
             .filter(|words| !needs_shell && words.first().is_some_and(|word| !word.contains('=')))
             .unwrap_or_else(|| vec!["sh".into(), "-c".into(), line.into()]);

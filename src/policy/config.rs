@@ -14,6 +14,8 @@ const PROTECTED: &[&str] = &[
     ".github/workflows/",
     ".github/actions/",
     ".gitea/workflows/",
+    ".gitea/actions/",
+    ".forgejo/actions/",
     ".forgejo/workflows/",
     ".gitlab-ci.yml",
     ".gitlab/ci/",

@@ -10,6 +10,7 @@ mod model;
 mod proof;
 mod runners;
 mod sandbox;
+mod setup;
 mod syntax;
 mod verdict;
 mod work;

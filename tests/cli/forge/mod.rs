@@ -30,6 +30,7 @@ macro_rules! on_every_forge {
 }
 
 mod builds;
+mod doctor;
 mod faults;
 mod gate;
 mod hosts;

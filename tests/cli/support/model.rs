@@ -129,6 +129,7 @@ impl ScriptedModel {
                         json!({"input_tokens": seen.input_tokens()}).to_string(),
                     ),
                     "/api/show" => (200, vec![], small_model().to_string()),
+                    "/v1/models/claude-opus-5-5" => (200, vec![], "{}".to_owned()),
                     _ if seen.body.is_null() => (404, vec![], "{}".to_owned()),
                     _ => {
                         let (reply, billed) = match answer(&seen) {

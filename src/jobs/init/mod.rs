@@ -1,0 +1,113 @@
+//! Sets a project up: a policy, a ticket template and workflows. No file is ever overwritten.
+
+mod layout;
+mod workflows;
+
+use std::fs::{self, OpenOptions};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use self::layout::Layout;
+use super::Project;
+use crate::forge::Kind;
+use crate::policy::POLICY_FILE;
+
+const TICKET: &str = include_str!("templates/ticket.md");
+
+#[derive(Debug, Default, Serialize)]
+pub struct Initialised {
+    pub written: Vec<String>,
+    /// Files that were already there.
+    pub kept: Vec<String>,
+    /// What only the user can do, in order.
+    pub next: Vec<String>,
+}
+
+pub fn init(project: &Project, ci: Option<Kind>) -> Result<Initialised> {
+    let layout = Layout::of(project)?;
+    let mut files = vec![
+        (POLICY_FILE.to_owned(), policy(project, &layout)),
+        ticket_template(ci),
+    ];
+    let mut done = Initialised::default();
+    if layout.test.is_none() {
+        done.next.push(format!(
+            "Name the command that runs your tests in {POLICY_FILE}, as `test`."
+        ));
+    }
+    if let Some(kind) = ci {
+        let plan = workflows::plan(project, &layout, kind)?;
+        files.extend(plan.files);
+        done.next.extend(plan.next);
+    }
+    for (path, text) in files {
+        let is_new = create(&project.repo.root().join(&path), &text)
+            .with_context(|| format!("cannot write {path}"))?;
+        if is_new {
+            &mut done.written
+        } else {
+            &mut done.kept
+        }
+        .push(path);
+    }
+    done.next.push(format!(
+        "Commit these files to {}, and run `deputy doctor`.",
+        project.base.name
+    ));
+    Ok(done)
+}
+
+fn policy(project: &Project, layout: &Layout) -> String {
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let test = match &layout.test {
+        // A path into one machine's virtual environment is found again on each machine.
+        Some(command) if command.argv[0].contains("venv/") => {
+            format!("# Detected on each run: {command}\n# test = \"\"")
+        }
+        Some(command) => format!("test = {}", quoted(&command.to_string())),
+        None => "# test = \"make check\"".to_owned(),
+    };
+    format!(
+        "# deputy reads this file from the base branch, so a branch cannot loosen its own rules.\n\
+         identity = {}\n{test}\n# model = \"anthropic/claude-opus-5-5\"\n\n\
+         [budget]\n# For each calendar month.\ntokens = {}\n\n\
+         [autofix]\n# What a fix for a red build may change.\nscope = {}\n",
+        quoted(project.config.identity.as_deref().unwrap_or("deputy-bot")),
+        project.config.budget.tokens,
+        toml::Value::from(layout.sources.clone())
+    )
+}
+
+fn ticket_template(ci: Option<Kind>) -> (String, String) {
+    let with_header = |folder: &str| {
+        let header = "---\nname: Ticket for deputy\nabout: A small, testable change that the agent can make\n---\n\n";
+        (
+            format!("{folder}/ISSUE_TEMPLATE/deputy.md"),
+            format!("{header}{TICKET}"),
+        )
+    };
+    match ci {
+        Some(Kind::Github) => with_header(".github"),
+        Some(Kind::Gitea) => with_header(".gitea"),
+        Some(Kind::Gitlab) => (
+            ".gitlab/issue_templates/deputy.md".to_owned(),
+            TICKET.to_owned(),
+        ),
+        None => (
+            "tickets/template.md".to_owned(),
+            format!("# 0001 — Title\n\n{TICKET}"),
+        ),
+    }
+}
+
+/// False if something is already there.
+fn create(path: &Path, text: &str) -> Result<bool> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    match OpenOptions::new().write(true).create_new(true).open(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        file => Ok(file?.write_all(text.as_bytes()).map(|()| true)?),
+    }
+}

@@ -1,0 +1,34 @@
+//! `doctor` on the token's rights and the branch rules.
+
+use serde_json::Value;
+
+use super::hosts::{AGENT, MAINTAINER};
+use super::stage::Stage;
+
+on_every_forge!(doctor_tells_whether_the_rules_hold_the_token_back);
+fn doctor_tells_whether_the_rules_hold_the_token_back(mut stage: Stage) {
+    let host = stage.host.clone();
+    let mut doctor = |who| {
+        stage.clone.env("DEPUTY_FORGE_TOKEN", &host.token(who));
+        stage.clone.deputy(&["doctor", "--json"]).exits(1).json()
+    };
+    let check = |report: &Value, name: &str| {
+        let found = report["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|check| check["name"] == name);
+        found.unwrap_or_else(|| panic!("{report}")).clone()
+    };
+    let report = doctor(AGENT);
+    for name in ["token", "push", "merge"] {
+        assert_eq!(check(&report, name)["status"], "ok", "{report}");
+    }
+    assert!(
+        check(&report, "record")["fix"]
+            .as_str()
+            .unwrap()
+            .contains("deputy-ledger")
+    );
+    assert_eq!(check(&doctor(MAINTAINER), "token")["status"], "fail");
+}
