@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Output, Status};
 use crate::jobs::Project;
-use crate::ledger::{Allowance, Period, Tally, counted};
+use crate::ledger::{Allowance, Period, Tally, Unit, counted, grouped};
 use crate::policy::settings::budget::Budget;
 
 #[derive(clap::Args)]
@@ -84,16 +84,23 @@ fn describe(limit: &Allowance, settings: &Budget) -> String {
     let Some(resets) = limit.resets else {
         return format!("  each run    at most {}\n", show(limit.limit));
     };
+    let number = |count| {
+        if limit.unit == Unit::Tokens {
+            grouped(count)
+        } else {
+            show(count)
+        }
+    };
     format!(
-        "  {:<10}  {} left of {}; resets on {resets} at 00:00 UTC\n              {} spent, {} reserved\n",
+        "  {:<10}  {} left; resets on {resets} at 00:00 UTC\n              limit {}, spent {}, reserved {}\n",
         if limit.period == Period::Day {
             "today"
         } else {
             "this month"
         },
         show(limit.remaining),
-        show(limit.limit),
-        show(limit.spent),
-        show(limit.reserved),
+        number(limit.limit),
+        number(limit.spent),
+        number(limit.reserved),
     )
 }

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use jiff::civil::Date;
 use serde_json::json;
@@ -38,7 +39,7 @@ enum Command {
     /// As a human, mend a ledger that fails verification, so that spending can resume
     Accept {
         /// Why it is safe to go on; this is recorded
-        #[arg(long, short, value_name = "REASON")]
+        #[arg(long, short, value_name = "REASON", value_parser = NonEmptyStringValueParser::new())]
         message: String,
         /// An SSH key to sign with, in place of git's user.signingkey
         #[arg(long, value_name = "FILE")]
@@ -117,6 +118,15 @@ fn line(event: &Event) -> String {
 
 fn verify(ledger: &Ledger, out: &Output) -> Result<Status> {
     let health = ledger.verify()?;
+    if let Some(why) = health
+        .unreachable
+        .as_ref()
+        .filter(|_| health.sound && health.events == 0)
+    {
+        bail!(
+            "nothing was verified: this clone has no copy of the ledger, and its remote failed: {why}"
+        );
+    }
     out.result(&health, || {
         if !health.sound {
             return health

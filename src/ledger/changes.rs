@@ -208,20 +208,19 @@ impl Ledger {
     /// Records a defect for each merged change that a commit in the history of `base` reverts.
     pub fn notice_reverts(&self, base: &Oid) -> Result<()> {
         let mut changes = self.changes()?;
-        let merges = changes.all.iter().filter(|change| change.defect.is_none());
-        let Some(oldest) = merges
-            .filter_map(|change| change.merged.as_ref().map(|(at, _)| *at))
-            .min()
-        else {
+        let sound = changes
+            .all
+            .iter()
+            .filter(|change| change.defect.is_none() && self.is_ours(&change.repository));
+        let Some((_, oldest)) = sound.filter_map(|change| change.merged.as_ref()).min() else {
             return Ok(());
         };
-        // A day's margin, because commit dates come from other clocks.
-        let since = format!("--max-age={}", oldest.as_second() - 86_400);
+        let since = format!("^{oldest}");
         for revert in self.repo.log(&[
-            &since,
-            "--fixed-strings",
+            "--ignore-missing",
             "--grep=This reverts commit",
             base.as_str(),
+            &since,
         ])? {
             for named in
                 pattern!(r"This reverts commit ([0-9a-f]{7,64})").captures_iter(&revert.message)

@@ -89,6 +89,8 @@ impl Ledger {
         }
         let mut events = self.on_branch(branch)?;
         events.retain(|event| matches!(event.action, Action::Review { .. }));
+        // A review made offline must not overrule a later one by arriving after it.
+        events.sort_by_key(|event| event.ts);
         self.vouched(events)
     }
 

@@ -209,15 +209,18 @@ impl<'a> Replica<'a> {
             Ok(head) => head,
             Err(error) => return Ok(Err(error)),
         };
-        if let Some(problem) = self.take_in_remote(&remote.seen_ref, head.as_ref())? {
-            self.damage.insert(
+        match self.take_in_remote(&remote.seen_ref, head.as_ref()) {
+            Ok(None) => {}
+            Ok(Some(problem)) => self.damage.insert(
                 0,
                 Damage {
                     remote: true,
                     head: head.clone(),
                     problem,
                 },
-            );
+            ),
+            // Such as a later format. The run goes on, as it would without the remote.
+            Err(error) => return Ok(Err(error)),
         }
         // A push can arrive although its answer does not.
         if let Some((offered, head)) = offered.as_ref().zip(head.as_ref())
@@ -257,14 +260,14 @@ impl<'a> Replica<'a> {
             self.head_of(&remote.seen_ref),
             self.head_of(&remote.tracking_ref),
         );
-        // What `git clone` or `git fetch` saw is an earlier head too. If it is damaged, then either
-        // the remote still is, and the fetch will say so, or it has been mended.
+        // What `git clone` or `git fetch` saw is an earlier head too. If it cannot be taken in,
+        // then either the fetch will say why, or the remote has been mended.
         let newer = match (&seen, &tracked) {
             (Some(seen), Some(tracked)) => seen != tracked && repo.is_ancestor(seen, tracked)?,
             _ => tracked.is_some(),
         };
         if newer {
-            self.take_in_remote(&remote.seen_ref, tracked.as_ref())?;
+            drop(self.take_in_remote(&remote.seen_ref, tracked.as_ref()));
         }
         let shared = remote.demanded
             || seen.or(tracked).or(self.head_of(INCOMING)).is_some()

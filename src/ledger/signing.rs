@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
@@ -28,8 +28,12 @@ impl Ledger {
             Some(key) => key.to_owned(),
             None => self.git_signing_key(folder.path())?,
         };
-        let mut command = ssh_keygen("sign", &event, folder.path())?;
-        let output = run(command.arg("-f").arg(&key))?;
+        // From a file, so that standard input stays the terminal, where it asks for a passphrase.
+        let statement = write_statement(&event, folder.path())?;
+        let output = run(ssh_keygen("sign")
+            .arg("-f")
+            .args([&key, &statement])
+            .stdin(Stdio::inherit()))?;
         let said = String::from_utf8_lossy(&output.stderr);
         ensure!(
             output.status.success(),
@@ -37,7 +41,7 @@ impl Ledger {
             key.display(),
             said.trim()
         );
-        event.signature = Some(String::from_utf8(output.stdout)?);
+        event.signature = Some(fs::read_to_string(statement.with_extension("sig"))?);
         if required && !self.is_signed(&event)? {
             bail!(Refusal::new(format!(
                 "this decision would not count: [review.keys] in deputy.toml does not list the key {} for {}. \
@@ -84,7 +88,8 @@ impl Ledger {
                 .collect::<String>(),
         )?;
         fs::write(&signature_file, signature)?;
-        let mut command = ssh_keygen("verify", event, folder.path())?;
+        let mut command = ssh_keygen("verify");
+        command.stdin(File::open(write_statement(event, folder.path())?)?);
         command
             .args(["-I", "reviewer", "-f"])
             .arg(signers)
@@ -156,14 +161,16 @@ fn statement(event: &Event) -> String {
     .to_string()
 }
 
-fn ssh_keygen(operation: &str, event: &Event, folder: &Path) -> Result<Command> {
+fn write_statement(event: &Event, folder: &Path) -> Result<PathBuf> {
     let path = folder.join("statement");
     fs::write(&path, statement(event))?;
+    Ok(path)
+}
+
+fn ssh_keygen(operation: &str) -> Command {
     let mut command = Command::new("ssh-keygen");
+    command.args(["-Y", operation, "-n", NAMESPACE]);
     command
-        .args(["-Y", operation, "-n", NAMESPACE])
-        .stdin(File::open(path)?);
-    Ok(command)
 }
 
 fn run(command: &mut Command) -> Result<Output> {

@@ -91,7 +91,7 @@ pub(super) fn spending(report: &Report) -> Markup {
             }
         }
         line.limit x1=(X.start) x2=(X.end) y1=(limit) y2=(limit) {}
-        text.limit x=(X.start + 2.0) y=(limit - 6.0) { "limit: " (counted(report.limit, "token")) }
+        text.limit x=(X.start + 2.0) y=(limit - 6.0) { "current limit: " (counted(report.limit, "token")) }
     };
     let ticks = [0.0, top / 2.0, top].map(|tokens| (tokens, abbreviated(tokens)));
     plot.draw(

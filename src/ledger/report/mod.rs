@@ -35,12 +35,14 @@ impl Ratio {
         self.of += 1;
     }
 
-    /// Rounded down, so that 100% means all.
+    /// Rounded, except that 100% always means all.
     fn percent(self) -> String {
-        self.count
-            .saturating_mul(100)
-            .checked_div(self.of)
-            .map_or("n/a".to_owned(), |share| format!("{share}%"))
+        let share = (self.count as f64 * 100.0 / self.of as f64).round();
+        match self.of {
+            0 => "n/a".to_owned(),
+            of if self.count < of => format!("{}%", share.min(99.0)),
+            _ => format!("{share}%"),
+        }
     }
 }
 
