@@ -35,20 +35,17 @@ fn a_laptop_pushes_nothing_to_a_remote_that_has_no_ledger() {
 #[test]
 fn thirty_two_clones_some_killed_never_overspend_or_lose_a_billed_token() {
     const LIMIT: u64 = 20_000;
-    let origin = Origin::new(&format!("[budget]\ntokens = {LIMIT}"));
+    let origin = Origin::new(&format!(
+        "[budget]\ntokens = {LIMIT}\ntokens_per_run = 2000\n[agent]\ncall_seconds = 30"
+    ));
     let runs: Arc<Mutex<Vec<Child>>> = Arc::default();
     let (victims, mut calls) = (Arc::clone(&runs), 0);
-    // Each runner's key is its number. Every other caller dies while its call is being billed.
+    // Each runner's log has its number. Every other caller dies while its call is being billed.
     let model = ScriptedModel::answering(move |request| {
         calls += 1;
         if calls % 2 == 1 {
-            let caller: usize = request
-                .header("x-api-key")
-                .unwrap()
-                .rsplit('-')
-                .next()
-                .unwrap()
-                .parse()
+            let caller = (0..32)
+                .find(|number| request.mentions(&format!("gauge {number} ")))
                 .unwrap();
             let mut victims = victims.lock().unwrap();
             victims[caller].kill().unwrap();
@@ -57,14 +54,14 @@ fn thirty_two_clones_some_killed_never_overspend_or_lose_a_billed_token() {
         }
         Say::text(&"word ".repeat(20_000))
     });
-    let mut runners: Vec<_> = (0..32).map(|_| origin.runner(&model)).collect();
+    let runners: Vec<_> = (0..32).map(|_| origin.runner(&model)).collect();
     let mut started = runs.lock().unwrap();
-    for (number, runner) in runners.iter_mut().enumerate() {
-        runner.env(
-            "ANTHROPIC_API_KEY",
-            &format!("scripted-key-of-runner-{number}"),
-        );
+    for (number, runner) in runners.iter().enumerate() {
         let mut command = runner.deputy_command(&triage_args(runner));
+        runner.write(
+            "../build.log",
+            format!("gauge {number} is off and the step gave up\n"),
+        );
         started.push(
             command
                 .stdout(Stdio::piped())

@@ -173,6 +173,7 @@ impl Past {
         let entry = Entry::new(
             Action::AutofixBranch {
                 kind: "repair".into(),
+                command: None,
             },
             "a repair",
         );
