@@ -56,7 +56,22 @@ impl Repo {
 
     /// Fetches a ref or a commit id into the local ref `into`, and returns where it is.
     pub fn fetch(&self, remote: &str, what: &str, into: &str) -> Result<Oid> {
-        self.fetch_with(&["--", remote, &format!("+{what}:{into}")])?;
+        self.fetch_to_depth(remote, what, into, None)
+    }
+
+    /// As [`Self::fetch`], with at most `depth` commits of history.
+    pub fn fetch_to_depth(
+        &self,
+        remote: &str,
+        what: &str,
+        into: &str,
+        depth: Option<u32>,
+    ) -> Result<Oid> {
+        let depth = depth.map(|depth| format!("--depth={depth}"));
+        let refspec = format!("+{what}:{into}");
+        self.fetch_with(&Vec::from_iter(
+            depth.as_deref().into_iter().chain(["--", remote, &refspec]),
+        ))?;
         self.resolve(into)
     }
 

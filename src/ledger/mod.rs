@@ -10,6 +10,7 @@ mod changes;
 mod event;
 mod format;
 mod query;
+mod remote;
 mod replica;
 mod report;
 mod share;
@@ -37,8 +38,9 @@ pub use spending::{Amount, Spending, Tally, Usage};
 pub use standing::{Standing, Step};
 
 use self::format::{Record, State};
+use self::remote::Remote;
 use self::replica::Replica;
-use self::share::{Outcome, Remote};
+use self::share::Outcome;
 use crate::git::Repo;
 use crate::logs::Redactor;
 use crate::policy::{Config, Identity};
@@ -129,19 +131,13 @@ impl Ledger {
 
     fn write(&self, event: &Event) -> Result<()> {
         let mut replica = Replica::lock(self)?;
-        if !self.remote.as_ref().is_some_and(|remote| remote.resting()) {
-            let outcome = replica.append(|state| self.seal(event, state).map(Some));
-            if outcome
-                .as_ref()
-                .is_ok_and(|outcome| self.went_through(outcome))
-            {
-                return Ok(());
-            }
-            // Also after Ctrl-C: what happened must not be lost.
+        let resting = self.remote.as_ref().is_some_and(|remote| remote.resting());
+        let outcome = (!resting).then(|| replica.append(|state| self.seal(event, state).map(Some)));
+        // Also after Ctrl-C: what happened must not be lost.
+        if !matches!(&outcome, Some(Ok(outcome)) if self.went_through(outcome)) {
             replica.keep(&[self.seal(event, &replica.chain.state)?])?;
-            return outcome.map(drop);
         }
-        replica.keep(&[self.seal(event, &replica.chain.state)?])
+        outcome.transpose().map(drop)
     }
 
     /// Whether an append took effect. If not, the user is told why, once.

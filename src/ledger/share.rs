@@ -3,135 +3,22 @@
 //! An event is decided on the remote's latest head and pushed on condition that the head has not
 //! moved. Runners therefore agree on one order, and no two can spend the same tokens.
 
-use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use anyhow::{Result, anyhow};
-use sha2::{Digest, Sha256};
 
-use super::BRANCH;
 use super::format::{Record, State};
-use super::replica::{BRANCH_REF, Damage, INCOMING, Replica};
-use crate::git::{Oid, Push, Repo};
-use crate::policy::settings::ledger::{Ledger as Settings, Share};
+use super::remote::{Contact, Remote};
+use super::replica::{Damage, INCOMING, Replica};
+use crate::git::{Oid, Push};
 use crate::{backoff, interrupt};
 
 /// How long a runner keeps trying while others win the race.
-const PATIENCE: Duration = Duration::from_secs(300);
-/// How long a remote that is not known to hold a ledger may take to say whether it does, and
-/// how soon a failure must come to be worth another try.
-const BRIEFLY: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(600);
+/// A failure that took longer than this is not tried again.
+const QUICK_FAILURE: Duration = Duration::from_secs(10);
 const TRIES_AFTER_FAILURE: u32 = 3;
-/// How long events are kept locally after a failure, without waiting for the remote each time.
-const REST: Duration = Duration::from_secs(30);
-
-/// The remote that holds the ledger, or may.
-pub(super) struct Remote {
-    /// A name or a URL. It may hold a password: never show it.
-    address: String,
-    /// The ref for its last sound head. Another address has another history.
-    pub seen_ref: String,
-    /// Where git's own fetches leave its head.
-    pub tracking_ref: String,
-    /// Whether to share even if it has no ledger yet.
-    demanded: bool,
-    contact: Mutex<Contact>,
-}
-
-/// What this process last learned about the remote.
-#[derive(Clone, Copy)]
-enum Contact {
-    Unsettled,
-    HasNoLedger,
-    Reached,
-    Failed(Instant),
-}
-
-impl Remote {
-    pub fn new(settings: &Settings, has_origin: bool) -> Option<Self> {
-        let address = settings
-            .remote
-            .clone()
-            .or_else(|| has_origin.then(|| "origin".to_owned()))?;
-        (settings.share != Share::Never).then(|| Self {
-            seen_ref: format!(
-                "refs/deputy/ledger/remote-{}",
-                hex::encode(&Sha256::digest(&address)[..6])
-            ),
-            tracking_ref: format!(
-                "refs/remotes/{}/{BRANCH}",
-                if is_name(&address) { &address } else { "-" }
-            ),
-            demanded: settings.share == Share::Always || settings.remote.is_some() || in_ci(),
-            address,
-            contact: Mutex::new(Contact::Unsettled),
-        })
-    }
-
-    fn contact(&self) -> Contact {
-        *self.contact.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn note(&self, contact: Contact) {
-        *self.contact.lock().unwrap_or_else(PoisonError::into_inner) = contact;
-    }
-
-    /// Whether a read can do without it: this process found it sound, absent or out of reach.
-    pub fn settled(&self) -> bool {
-        !matches!(self.contact(), Contact::Unsettled)
-    }
-
-    /// Whether it failed a moment ago.
-    pub fn resting(&self) -> bool {
-        matches!(self.contact(), Contact::Failed(at) if at.elapsed() < REST)
-    }
-
-    /// Whether it has the ledger branch. One that cannot say is taken not to.
-    fn has_ledger(&self, repo: &Repo) -> Result<bool> {
-        let (repo, address) = (repo.clone(), self.address.clone());
-        let (sender, answer) = mpsc::channel();
-        thread::spawn(move || drop(sender.send(repo.remote_ref(&address, BRANCH_REF))));
-        interrupt::detached(move || matches!(answer.recv_timeout(BRIEFLY), Ok(Ok(Some(_)))))
-    }
-
-    /// Its head, with the objects fetched. `unless` is a head that it may well still be at.
-    fn fetch(&self, repo: &Repo, unless: Option<Option<Oid>>) -> Result<Option<Oid>> {
-        if let Some(seen) = unless {
-            let head = repo.remote_ref(&self.address, BRANCH_REF)?;
-            if head.is_none() || head == seen {
-                return Ok(head);
-            }
-        }
-        repo.fetch(&self.address, BRANCH_REF, INCOMING).map(Some)
-    }
-
-    pub fn push(&self, repo: &Repo, commit: &Oid, expected: Option<&Oid>) -> Result<Push> {
-        repo.push(&self.address, commit, BRANCH_REF, expected)
-    }
-}
-
-fn is_name(address: &str) -> bool {
-    address
-        .chars()
-        .all(|c| c.is_alphanumeric() || "-_.".contains(c))
-}
-
-fn in_ci() -> bool {
-    let set = |name| {
-        env::var(name).is_ok_and(|value| !["", "0", "false"].contains(&&*value.to_lowercase()))
-    };
-    [
-        "CI",
-        "GITHUB_ACTIONS",
-        "GITLAB_CI",
-        "GITEA_ACTIONS",
-        "TF_BUILD",
-        "JENKINS_URL",
-    ]
-    .into_iter()
-    .any(set)
-}
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// How an attempt to append ended.
 pub(super) enum Outcome {
@@ -179,14 +66,17 @@ impl<'a> Replica<'a> {
                     break anyhow!("other runners kept coming first");
                 }
                 Ok(None) => (failures, overtaken) = (0, true),
-                Err(error) if failures == TRIES_AFTER_FAILURE || began.elapsed() > BRIEFLY => {
+                Err(error)
+                    if failures == TRIES_AFTER_FAILURE || began.elapsed() > QUICK_FAILURE =>
+                {
                     break error;
                 }
                 Err(_) => (failures, overtaken) = (failures + 1, false),
             }
-            // Full jitter: runners that lost the same race must not meet again.
-            let longest =
-                backoff::delay(attempt, Duration::from_millis(100), Duration::from_secs(8));
+            // As on Ethernet: a random wait, measured in the time that an attempt takes, so that
+            // runners stop colliding however slow the remote is.
+            let slot = began.elapsed().max(Duration::from_millis(50));
+            let longest = backoff::delay(attempt, slot * 2, (slot * 32).min(LONGEST_WAIT));
             interrupt::sleep(longest.mul_f64(fastrand::f64()))?;
             attempt += 1;
         };
@@ -205,7 +95,7 @@ impl<'a> Replica<'a> {
     ) -> Result<Result<Option<Outcome>>> {
         let repo = &self.ledger.repo;
         self.clear_stale_lock(INCOMING);
-        let head = match remote.fetch(repo, (!overtaken).then(|| self.head_of(&remote.seen_ref))) {
+        let head = match remote.fetch(repo, self.head_of(&remote.seen_ref), overtaken) {
             Ok(head) => head,
             Err(error) => return Ok(Err(error)),
         };
@@ -269,12 +159,9 @@ impl<'a> Replica<'a> {
         if newer {
             drop(self.take_in_remote(&remote.seen_ref, tracked.as_ref()));
         }
-        let shared = remote.demanded
+        let shared = remote.is_demanded()
             || seen.or(tracked).or(self.head_of(INCOMING)).is_some()
-            || (!matches!(remote.contact(), Contact::HasNoLedger) && remote.has_ledger(repo)?);
-        if !shared {
-            remote.note(Contact::HasNoLedger);
-        }
+            || remote.has_ledger(repo)?;
         Ok(shared.then_some(remote))
     }
 }
