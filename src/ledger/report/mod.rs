@@ -115,7 +115,7 @@ pub struct Report {
     /// Of the pull requests proposed in the month.
     merge_rate: Ratio,
     rework: Ratio,
-    /// Of the runs that `deputy` saw on the agent's branches.
+    /// Of the commits built on the agent's branches, those on which no step failed.
     ci_pass_rate: Ratio,
     approvals: Ratio,
     defects: u64,
@@ -172,6 +172,7 @@ impl Report {
             settings,
         };
         let (mut changes, mut flaky) = (Changes::default(), BTreeMap::new());
+        let mut builds = BTreeMap::new();
         ledger.each(|event| {
             changes.apply(&event);
             let about_agent = changes
@@ -181,6 +182,11 @@ impl Report {
                 report.count_spending(&event);
             }
             if report.covers(event.ts) {
+                // One build leaves an event for each step, and for each cause of failure.
+                let green = matches!(event.action, Action::GreenRun { .. });
+                if about_agent && (green || matches!(event.action, Action::Verdict { .. })) {
+                    *builds.entry(event.commit.clone()).or_insert(true) &= green;
+                }
                 report.count(event, about_agent, &mut flaky);
             }
         })?;
@@ -191,6 +197,9 @@ impl Report {
         {
             report.count_change(change);
         }
+        builds
+            .into_values()
+            .for_each(|green| report.ci_pass_rate.add(green));
         report.flakiest_tests = ranked(flaky).into_iter().take(FLAKIEST_SHOWN).collect();
         for tally in report.days.values() {
             (report.spent, report.reserved) =
@@ -244,14 +253,10 @@ impl Report {
         let mut block = |kind| *self.blocks.entry(kind).or_default() += 1;
         match event.action {
             Action::Proposed { .. } | Action::AutofixBranch { .. } if by_agent => self.commits += 1,
-            Action::GreenRun { .. } if about_agent => self.ci_pass_rate.add(true),
             Action::Review { decision } if about_agent => {
                 self.approvals.add(decision == Decision::Approve)
             }
             Action::Verdict { class, tests, .. } => {
-                if about_agent {
-                    self.ci_pass_rate.add(false);
-                }
                 for test in tests.into_iter().filter(|_| by_agent && class == "flake") {
                     *flaky.entry(test).or_default() += 1;
                 }

@@ -34,7 +34,7 @@ impl Report {
                 format!("{} merged", counted(self.merged, "pull request")),
             ),
             ratio("Merge rate", self.merge_rate, "new pull request", "merged"),
-            ratio("CI pass rate", self.ci_pass_rate, "run", "on its branches"),
+            ratio("CI pass rate", self.ci_pass_rate, "built commit", "passed"),
             ratio("Rework", self.rework, "new pull request", "reworked"),
             (
                 "Defects",

@@ -22,6 +22,30 @@ fn a_fresh_clone_continues_the_count_in_ci_and_on_a_laptop() {
 }
 
 #[test]
+fn a_shallow_runner_fetches_recent_history_only_and_can_still_push() {
+    let (origin, model) = (Origin::new(""), model());
+    triage(&origin.runner(&model));
+    let filler = "commit refs/heads/deputy-ledger\ncommitter Maintainer <> 0 +0000\ndata 0\n";
+    let stream = origin.seed.outside("stream");
+    origin.seed.write(
+        &stream,
+        format!("{filler}from {BRANCH}^0\n{}", filler.repeat(600)),
+    );
+    let mut import = origin.seed.command("git");
+    import
+        .current_dir(&origin.path)
+        .arg("fast-import")
+        .stdin(std::fs::File::open(stream).unwrap());
+    Run::from(import.output().unwrap()).exits(0);
+
+    let runner = origin.runner(&model);
+    triage(&runner);
+    assert_eq!(runner.git(&["rev-list", "--count", BRANCH]), "503");
+    assert_eq!(model.requests().len(), 2);
+    assert_eq!(budget(&origin.laptop())["spent"], model.billed());
+}
+
+#[test]
 fn a_laptop_pushes_nothing_to_a_remote_that_has_no_ledger() {
     let (origin, model) = (Origin::new(""), model());
     let mut laptop = origin.laptop();

@@ -36,6 +36,12 @@ fn busy_month() -> Sample {
     ] {
         past.by_agent(action, branch);
     }
+    past.ledger
+        .record(
+            &past.agent,
+            Entry::new(green(), "passed").commit(&made_up(1)),
+        )
+        .unwrap();
     let run = Budget::new(&past.ledger, &past.config, &past.agent);
     let call = Call {
         model: "openai/large".into(),
