@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use crate::pattern;
 use crate::syntax::{Node, Tokens};
 
 /// Past these, a name stands for itself. They bound the growth of `b = a + a; c = b + b; …`.
@@ -19,6 +20,38 @@ struct Binding<'a> {
     statement: Node<'a>,
     /// The function, class or file that can see the name.
     scope: Node<'a>,
+}
+
+impl Binding<'_> {
+    /// Whether a callback assigns to the variable, or code gets hold of the collection in it.
+    fn is_changed(&self, name: &str) -> bool {
+        let is_collection = self.value.is_some_and(|value| {
+            value
+                .tokens()
+                .last()
+                .is_some_and(|last| last == "]" || last == "}")
+        });
+        let changes = |usage: Node| {
+            let mut holders = usage.ancestors().take_while(|above| *above != self.scope);
+            let is_target =
+                |above: Node| assignment(above).is_some_and(|(target, _)| target.contains(usage));
+            let checks = pattern!(r"(?i)assert|expect|equal|^t\.|^to");
+            let is_lent = usage
+                .ancestors()
+                .take(3)
+                .find_map(Node::as_call)
+                .is_some_and(|call| !checks.is_match(&call.path.join(".")));
+            is_collection && is_lent
+                || usage.ancestors().take(2).any(is_target)
+                    && (is_collection || holders.any(Node::is_function))
+        };
+        let mut usages = self
+            .scope
+            .descendants()
+            .filter(|node| node.kind() == "identifier" && node.text() == name);
+        self.scope.is_function()
+            && usages.any(|usage| !self.statement.contains(usage) && changes(usage))
+    }
 }
 
 pub(super) struct Bindings<'a> {
@@ -144,7 +177,17 @@ impl<'a> Bindings<'a> {
     }
 
     pub(super) fn resolve(&self, tokens: &Tokens, place: Node) -> Tokens {
-        self.expand(tokens, place, 0)
+        let expanded = self.expand(tokens, place, 0);
+        // `items = [2, 1]; sort(items); assert items == [1, 2]` does not compare two constants.
+        let is_changed = |name| {
+            self.find(name, place)
+                .is_some_and(|binding| binding.is_changed(name))
+        };
+        if expanded.names().next().is_none() && tokens.names().any(is_changed) {
+            tokens.clone()
+        } else {
+            expanded
+        }
     }
 
     fn expand(&self, tokens: &Tokens, place: Node, depth: usize) -> Tokens {
