@@ -7,6 +7,7 @@ mod demo;
 mod distill;
 mod doctor;
 mod event;
+mod generate;
 mod init;
 mod input;
 mod ledger;
@@ -80,6 +81,8 @@ enum Command {
     Report(report::Args),
     /// Run a command on a commit in the sandbox, as the other commands do
     Trial(trial::Args),
+    /// Print shell completions, the manual page or the policy's JSON schema
+    Generate(generate::Args),
 }
 
 /// How a command ended.
@@ -123,6 +126,7 @@ pub fn main() -> ExitCode {
         Command::Triage(args) => triage::run(args, &out),
         Command::Distill(args) => distill::run(args, &out),
         Command::Trial(args) => trial::run(args, &out),
+        Command::Generate(args) => generate::run(args, &out),
     });
     progress::clear();
     let status = status.unwrap_or_else(|error| {

@@ -46,7 +46,8 @@ impl Output {
         }
     }
 
-    fn print(&self, text: &str) -> Result<()> {
+    /// Prints text that holds nothing from outside this program, or that is already quoted.
+    pub fn print(&self, text: &str) -> Result<()> {
         progress::clear();
         self.printed.set(true);
         match writeln!(std::io::stdout(), "{text}") {

@@ -14,7 +14,7 @@ use crate::policy::{Identity, TestCommand, Ticket};
 use crate::proof::{self, Finding, Proof};
 use crate::quote;
 use crate::refusal::Refusal;
-use crate::trial::{Exit, Lab, Trial};
+use crate::trial::{Exit, Lab, Origin, Trial};
 
 pub const REPORT: &str = "PR.md";
 
@@ -224,7 +224,8 @@ impl<'a> Work<'a> {
             self.job.command,
             self.project.base.name
         );
-        let outcome = lab.run_cached(&Trial::new(self.job.base, self.job.command))?;
+        let outcome =
+            lab.run_cached(&Trial::new(self.job.base, self.job.command).origin(Origin::Team))?;
         let no_runner = outcome.tests.is_empty() && outcome.log.contains("No module named pytest");
         anyhow::ensure!(
             !matches!(outcome.exit, Exit::Code(126 | 127)) && !no_runner,

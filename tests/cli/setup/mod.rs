@@ -1,5 +1,6 @@
 //! `init`, `doctor`, the Action and the installer.
 
 mod action;
+mod docs;
 mod doctor;
 mod init;
