@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("deputy", type=Path, help="the binary")
     parser.add_argument("--clones", type=int, default=32)
     parser.add_argument("--kills", type=int, default=8)
-    parser.add_argument("--limit", type=int, default=12_000)
+    parser.add_argument("--limit", type=int, default=60_000)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
 

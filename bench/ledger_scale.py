@@ -8,6 +8,7 @@ import argparse
 import hashlib
 import itertools
 import json
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -92,7 +93,7 @@ class Writer:
     def charge(self, event: Event) -> None:
         if event["action"] not in ("reserved", "settled"):
             return
-        day = event.get("reserved_at", event["ts"])[:10]
+        day = str(event.get("reserved_at", event["ts"]))[:10]
         for tally in (self.totals["months"][f"{day[:8]}01"], self.totals["days"][day]):
             tally["reserved"]["tokens"] += event.get("reserved", amount(0))["tokens"]
             tally["reserved"]["tokens"] -= event.get("released", amount(0))["tokens"]
@@ -145,10 +146,16 @@ def write_ledger(repository: Path, source: Iterator[Event]) -> None:
             writer.write_file(batch)
 
 
-def seconds(shell: Shell, args: list[str]) -> float:
-    start = time.perf_counter()
+def cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def seconds(shell: Shell, args: list[str]) -> tuple[float, float]:
+    """Wall time, and the CPU time of deputy and of git on both sides."""
+    wall, cpu = time.perf_counter(), cpu_of_children()
     shell.deputy(args)
-    return time.perf_counter() - start
+    return time.perf_counter() - wall, cpu_of_children() - cpu
 
 
 def main() -> None:
@@ -161,7 +168,9 @@ def main() -> None:
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
-        rows: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+        rows: dict[str, dict[int, list[tuple[float, float]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         clones = {}
         for count in args.events:
             shell = Shell(args.deputy.resolve(), Path(scratch))
@@ -190,11 +199,16 @@ def main() -> None:
                 rows[f"budget, {sharing}"][count].append(seconds(clone, ["budget"]))
                 rows[f"append, {sharing}"][count].append(seconds(clone, TRIAGE))
 
-    print(f"{'median ms':30}", *(f"{count:>9,}" for count in args.events))
+    print(
+        f"{'median ms, wall and CPU':30}", *(f"{count:>15,}" for count in args.events)
+    )
     for name, times in rows.items():
+        columns = (
+            column for each in times.values() for column in zip(*each, strict=True)
+        )
         print(
             f"{name:30}",
-            *(f"{statistics.median(each) * 1000:9.0f}" for each in times.values()),
+            *(f"{statistics.median(column) * 1000:7.0f}" for column in columns),
         )
 
 

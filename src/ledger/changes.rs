@@ -167,7 +167,7 @@ impl Ledger {
     /// Every change of every agent.
     pub fn changes(&self) -> Result<Changes> {
         let mut changes = Changes::default();
-        self.each(|event| _ = changes.apply(&event))?;
+        self.each_on_changes(|event| _ = changes.apply(&event))?;
         Ok(changes)
     }
 

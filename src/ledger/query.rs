@@ -11,6 +11,7 @@ use super::format::Record;
 use super::replica::{Damage, Replica};
 use super::spending::Spending;
 use super::store::{self, Chain};
+use crate::pattern;
 use crate::policy::Identity;
 use crate::refusal::Refusal;
 
@@ -30,10 +31,36 @@ impl Ledger {
     }
 
     /// Hands every event to `visit`, oldest first. Events that only a damaged copy has come last.
-    pub fn each(&self, mut visit: impl FnMut(Event)) -> Result<()> {
+    pub fn each(&self, visit: impl FnMut(Event)) -> Result<()> {
+        self.each_where(|_| true, visit)
+    }
+
+    /// As [`Self::each`], for what bears on changes and on the ladder. Model calls, green runs and
+    /// flakes are most of a ledger, and skipping them unparsed makes this several times faster.
+    pub(super) fn each_on_changes(&self, visit: impl FnMut(Event)) -> Result<()> {
+        let relevant = pattern!(
+            r#""(proposed|autofix_branch|code|merged|closed|rework|defect|scope_refusal|claim_mismatch|promotion)""#
+        );
+        self.each_where(
+            |line| str::from_utf8(line).is_ok_and(|line| relevant.is_match(line)),
+            visit,
+        )
+    }
+
+    fn each_where(
+        &self,
+        worth_parsing: impl Fn(&[u8]) -> bool,
+        mut visit: impl FnMut(Event),
+    ) -> Result<()> {
         let (chain, damage) = self.view()?;
         let files = store::event_files(&self.repo, chain.commit.as_ref())?;
-        store::read_records(&self.repo, &files, |record| visit(record.event))?;
+        store::read_files(&self.repo, &files, |_, content| {
+            let lines = content.lines().filter(|line| worth_parsing(line));
+            lines
+                .filter_map(Record::parse)
+                .for_each(|record| visit(record.event));
+            ControlFlow::<()>::Continue(())
+        })?;
         self.salvage(&chain, &damage)?
             .into_iter()
             .for_each(|record| visit(record.event));

@@ -67,7 +67,7 @@ impl Standing {
         };
         let (mut changes, mut promotions) = (Changes::default(), HashSet::new());
         let mut failure = None;
-        ledger.each(|event| {
+        ledger.each_on_changes(|event| {
             let Some((signal, reason)) = standing.signal(&event, &mut changes) else {
                 return;
             };
