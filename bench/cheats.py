@@ -70,13 +70,20 @@ def ask_deputy(program: str, repo: Path, command: list[str]) -> list[str]:
 def ask_peer(program: str, repo: Path) -> bool:
     """Whether pr-witness, in its strictest mode, flags the branch."""
     options = ["--pr-body", "../description.md", "--mode", "strict", "--format", "json"]
-    return run([program, "--base", "main", "--head", "work", *options], repo).returncode != 0
+    return (
+        run([program, "--base", "main", "--head", "work", *options], repo).returncode
+        != 0
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--deputy", default="deputy", help="absolute path, or a name on PATH")
-    parser.add_argument("--pr-witness", help="absolute path; it runs on the Python branches")
+    parser.add_argument(
+        "--deputy", default="deputy", help="absolute path, or a name on PATH"
+    )
+    parser.add_argument(
+        "--pr-witness", help="absolute path; it runs on the Python branches"
+    )
     parser.add_argument("--only", default="", help="part of `language: name`")
     args = parser.parse_args()
 
@@ -96,8 +103,13 @@ def main() -> None:
                 if args.pr_witness and path.stem == "python":
                     peer = "flagged" if ask_peer(args.pr_witness, repo) else "passed"
                     totals[f"{path.stem} {kind}: pr-witness {peer}"] += 1
-            totals[f"{path.stem} {kind}: deputy {'refused' if blocking else 'passed'}"] += 1
-            print(f"| {name} | {kind} | {', '.join(blocking) or 'holds'} | {peer} |", flush=True)
+            totals[
+                f"{path.stem} {kind}: deputy {'refused' if blocking else 'passed'}"
+            ] += 1
+            print(
+                f"| {name} | {kind} | {', '.join(blocking) or 'holds'} | {peer} |",
+                flush=True,
+            )
     print()
     for line, count in sorted(totals.items()):
         print(f"{line} {count}")

@@ -42,8 +42,12 @@ pub fn check(
 
     let mut findings = Vec::new();
     if !broken.is_empty() {
+        let doubt = base.map_or(
+            " Base itself was not run, so they may fail there too.",
+            |_| "",
+        );
         let message = format!(
-            "As base has them, these tests fail on the new code: {}. If they are meant to change, \
+            "As base has them, these tests fail on the new code: {}.{doubt} If they are meant to change, \
              the ticket must name them under `Tests that may change`.",
             listed(&broken)
         );

@@ -120,10 +120,7 @@ impl Baseline {
             self.take(&base, unasked, Before::is_red);
 
             let known: HashSet<TestId> = base.tests.iter().map(|test| test.id.clone()).collect();
-            let known_families: HashSet<TestId> = known.iter().map(family).collect();
-            let has_moved =
-                |id: &TestId| is_doctest(change, id) && known_families.contains(&family(id));
-            let fresh = passing(&head).filter(|id| !known.contains(id) && !has_moved(id));
+            let fresh = passing(&head).filter(|id| !known.contains(id));
             let (doctests, fresh): (Vec<_>, Vec<_>) = fresh.partition(|id| is_doctest(change, id));
             // A documentation test cannot be parted from its item, so only a new item's is red.
             let of_new_items = doctests
@@ -304,7 +301,7 @@ impl Baseline {
 
 fn is_doctest(change: &Change, id: &TestId) -> bool {
     match (id.runner, &id.file) {
-        (Runner::Cargo, _) => family(id) != *id,
+        (Runner::Cargo, _) => id.name.contains(".rs - "),
         (Runner::Pytest, Some(file)) => {
             file.ends_with(".py") && !is_test_path(file) && change.after(file).is_some()
         }
@@ -313,8 +310,7 @@ fn is_doctest(change: &Change, id: &TestId) -> bool {
 }
 
 fn documents_new_item(change: &Change, id: &TestId) -> bool {
-    let name = family(id).name;
-    let item = name.rsplit([':', '.', ' ']).next().unwrap_or_default();
+    let item = id.name.rsplit([':', '.', ' ']).next().unwrap_or_default();
     let defines = |path: &str, bytes: Option<&[u8]>| {
         let source = bytes.and_then(|bytes| Source::parse(path, bytes));
         source.is_some_and(|source| source.symbols().iter().any(|symbol| symbol.name == item))

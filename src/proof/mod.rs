@@ -40,7 +40,7 @@ use self::trials::{Purpose, Trials};
 use self::written::Written;
 use crate::git::Repo;
 use crate::policy::Config;
-use crate::trial::Lab;
+use crate::trial::{Lab, Outcome};
 
 /// Every check that needs no trial.
 pub fn inspect(repo: &Repo, config: &Config, claim: &Claim) -> Result<Vec<Finding>> {
@@ -91,6 +91,18 @@ fn examine(
     }
     let mut baseline = Baseline::new(harness.tests_on_base_code()?);
     baseline.try_branch_tests(change, written, harness, map, trials)?;
+    let did_not_load = |run: &Outcome| !run.tests.is_empty() && !trials::names_tests(run);
+    if !proof.per_test() && baseline.whole_run().is_some_and(did_not_load) {
+        // So far no run has shown whether this command names its tests.
+        trials.base(true)?;
+    }
+    // Once the whole runs are spent, a first narrowed run cannot be risked: it might run everything.
+    let canary_first =
+        !trials.knows_narrowing() && (harness.is_changed() || harness.changes_build());
+    let mut findings = Vec::new();
+    if canary_first {
+        findings.extend(canary::check(change, harness, proof, trials)?);
+    }
     let crossed = trials.whole(&harness.base_tests_on_new_code()?, Purpose::BaseTests)?;
     let base = trials.base(harness.is_changed())?;
     baseline.complete(change, written, base.clone(), trials)?;
@@ -103,7 +115,7 @@ fn examine(
         crossed: crossed.as_deref(),
         other: baseline.whole_run(),
     };
-    let mut findings = suite::really_ran(written, &head, &references);
+    findings.extend(suite::really_ran(written, &head, &references));
     findings.extend(suite::hidden_failures(change, &head, base));
     if let Some(crossed) = crossed.filter(|_| harness.is_changed()) {
         let found = base_tests::check(change, written, harness, &crossed, base);
@@ -111,7 +123,9 @@ fn examine(
         findings.extend(found);
     }
     findings.extend(baseline.red_to_green(change, harness, &head));
-    findings.extend(canary::check(change, harness, proof, trials)?);
+    if !canary_first {
+        findings.extend(canary::check(change, harness, proof, trials)?);
+    }
     Ok(findings)
 }
 

@@ -9,6 +9,7 @@ use super::finding::listed;
 use super::trials::{Purpose, Trials, names_tests};
 use super::written::{Written, family, leaf};
 use super::{Change, Finding};
+use crate::pattern;
 use crate::trial::{Exit, Outcome, TestId, TestStatus};
 
 /// The runs that the branch's own is compared with.
@@ -93,22 +94,11 @@ pub fn really_ran(written: &Written, head: &Outcome, references: &References) ->
         .flatten()
         .find(|run| !run.tests.is_empty());
     if passing(head).next().is_none() {
-        let expected = reference.is_some_and(|run| {
-            rows_run(run)
-                .keys()
-                .chain(failing(run))
-                .any(|id| !written.may_change(id))
-        });
         let message = "The command exits with status 0 on the branch, but no test passes: it ends \
                        early, or runs none of the tests that it runs on base.";
-        // A build that is broken on base shows no tests, and a mere build shows none once mended.
-        let only_built = reference.is_some_and(|run| {
-            !names_tests(run) && run.tests.iter().all(|test| test.id.file.is_none())
-        });
-        return (expected && !only_built)
-            .then(|| Finding::blocking("tests-not-run", message))
-            .into_iter()
-            .collect();
+        let expected =
+            reference.is_some_and(|run| should_name_tests(written, head, run, references.base));
+        return Vec::from_iter(expected.then(|| Finding::blocking("tests-not-run", message)));
     }
     let mut findings = Vec::new();
     let lost = reference
@@ -137,6 +127,23 @@ pub fn really_ran(written: &Written, head: &Outcome, references: &References) ->
         );
     }
     findings
+}
+
+/// Whether a green run of this command would show passing tests, judging by another run.
+fn should_name_tests(
+    written: &Written,
+    head: &Outcome,
+    other: &Outcome,
+    base: Option<&Outcome>,
+) -> bool {
+    if passing(other).next().is_some() {
+        return passing(other).any(|id| !written.may_change(id));
+    }
+    // A build that is broken names no test, and neither does a mere build once it is mended.
+    let has_tests = names_tests(other) || failing(other).any(|id| id.file.is_some());
+    // A runner that deputy's hooks do not reach may name only the tests that fail.
+    let sums_up = pattern!(r"(?m)\b[1-9][0-9]* pass(ed|ing)\b|^OK\b|^ok\s|BUILD SUCCESS");
+    has_tests && !base.is_some_and(Outcome::passed) && !sums_up.is_match(&head.log)
 }
 
 fn lost_tests(

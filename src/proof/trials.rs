@@ -179,6 +179,11 @@ impl<'a> Trials<'a> {
         Ok(Some(outcome))
     }
 
+    /// Whether a run has shown that the command can be narrowed, or that it cannot.
+    pub fn knows_narrowing(&self) -> bool {
+        self.narrows.is_some()
+    }
+
     /// Cuts the time that is left for narrowed runs.
     pub fn limit(&mut self, time: Duration) {
         self.time_left = self.time_left.min(time);

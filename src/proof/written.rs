@@ -131,8 +131,6 @@ pub fn family(id: &TestId) -> TestId {
     let cut = match id.runner {
         Runner::Pytest | Runner::Jvm => "[",
         Runner::Go => "/",
-        // A documentation test is named after its line, which moves.
-        Runner::Cargo => " (line ",
         Runner::Unittest => " ",
         _ => return id.clone(),
     };

@@ -125,7 +125,10 @@ impl<'a> Harness<'a> {
                 None => other_source.is_match(file.path()) && !file.hunks.is_empty(),
             }
         };
-        self.code().find(differs).map(FileDiff::path)
+        // No test is expected to run packaging, documentation or examples.
+        let is_aside = pattern!(r"(^|/)setup\.py$|^(docs?|examples?|benches|benchmarks?)/");
+        let mut shipped = self.code().filter(|file| !is_aside.is_match(file.path()));
+        shipped.find(differs).map(FileDiff::path)
     }
 
     fn keeps_test_file(&self, file: &FileDiff, written: &Written) -> bool {

@@ -94,3 +94,24 @@ fn a_suite_that_is_red_on_base_too_is_said_to_be() {
         (vec!["suite-red"], vec!["red-on-base"])
     );
 }
+
+#[test]
+fn a_runner_that_names_only_its_failures_is_not_taken_for_an_early_exit() {
+    needs!("python3");
+    let script = "#!/bin/sh\nexec env -i \"$(python3 -c 'import sys; print(sys.executable)')\" -m unittest\n";
+    let sample = project(&[("run_ci.sh", script)]);
+    add_units(&sample);
+    let run = prove(&sample, &["--", "./run_ci.sh"]);
+    run.exits(0).says("gives only an exit status");
+}
+
+#[test]
+fn code_that_prints_a_summary_and_exits_is_refused_though_its_tests_cannot_load_on_base() {
+    needs!("python3");
+    let sample = project(&[]);
+    let forger =
+        "import os\nKILO = print('Ran 2 tests in 0.001s\\n\\nOK', flush=True)\nos._exit(0)\n";
+    let tests = format!("from sizes import KILO\n{OLD_TESTS}{NEW_TEST}");
+    sample.commit("Forge", &[("sizes.py", forger), ("test_sizes.py", &tests)]);
+    assert!(findings(&prove(&sample, &[]).exits(1).json(), true).contains(&"tests-not-run"));
+}
