@@ -103,6 +103,7 @@ fn string_content(literal: &str) -> String {
         content
             .replace("\\\"", "\"")
             .replace("\\'", "'")
+            .replace("\\t", "\t")
             .replace("\\\\", "\\")
     }
 }

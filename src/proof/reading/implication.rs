@@ -110,6 +110,36 @@ impl Context<'_> {
                     && (subject != value || !new.operands.iter().any(is_nothing))
             }
             (Holds, [value], Contains | Named(_), _) => subject == value,
+            // A helper that handles errors is told which one to expect.
+            (Raises, [action, error, ..], Delegates(_), given) => {
+                let given = joined(given);
+                let handles = ["except", "catch", "raises", "assertRaises"]
+                    .iter()
+                    .any(|word| self.moved.contains(word));
+                handles
+                    && error.names().all(|name| given.has(name))
+                    && literals(action)
+                        .first()
+                        .is_some_and(|input| given.has(input))
+            }
+            // A handler's check of the message moves into the assertion that expects the error.
+            (Equal | Contains, [error, message], Raises, [_, described @ ..]) => {
+                let plain = |literal: &String| {
+                    literal
+                        .replace('\\', "")
+                        .trim_matches(['"', '/', '^', '$'])
+                        .to_owned()
+                };
+                let is_caught = literals(error).is_empty()
+                    && error.callees().all(|name| !self.versions.defines(name));
+                let given = described
+                    .iter()
+                    .flat_map(literals)
+                    .map(|text| plain(&text))
+                    .collect_vec();
+                is_caught
+                    && matches!(&message[..], [text] if text.starts_with('"') && given.contains(&plain(text)))
+            }
             (AnyOf, parts, _, _) => {
                 let whole = joined(&new.operands);
                 let is_demanded = |part: &Tokens| {
@@ -214,6 +244,9 @@ fn is_settled_by(old: &Demand, subject: &Tokens, expected: &Tokens) -> bool {
             .zip(amount(high))
             .is_some_and(|(low, high)| low < high || low == high && old.relation == AtMost),
         (Unequal, [value, other]) => is_subject(value) && other != expected,
+        (Contains, [choices, item]) if is_subject(item) => {
+            is_subsequence(&literals(expected), &literals(choices))
+        }
         (Contains, [value, item]) => is_subject(value) && holds(item),
         (Named(_), [value, ..]) => is_subject(value),
         // `len(items) == 2` gives way to `items == [a, b]`, and `user.name == "a"` to `user == User("a")`.

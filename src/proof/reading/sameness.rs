@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::versions::Versions;
+use crate::pattern;
 use crate::syntax::{Demand, Guard, Routine, Switch, SwitchKind, Tokens};
 
 /// Calls and operators that throw away part of a result before it is compared.
@@ -147,7 +148,9 @@ impl Context<'_> {
             .callees()
             .any(|name| self.versions.adds(name) && self.versions.defines(name));
         let is_kept = |literal: &String| {
-            inputs.contains(literal) || self.moved.contains(literal.trim_start_matches('-'))
+            inputs.contains(literal)
+                || self.versions.has_moved(literal.trim_matches('"'))
+                || self.moved.contains(literal.trim_start_matches('-'))
         };
         let is_called = |name: &str| {
             new.has(name)
@@ -191,6 +194,9 @@ impl Context<'_> {
         let is_replaced = old.len() <= LONGEST_VALUE
             && !lost.is_empty()
             && (!gained.is_empty() || new.names().next().is_none());
+        let is_extended = !gained.is_empty()
+            && new.starts_with(old.strip_suffix(&[",".to_owned()]).unwrap_or(old))
+            && old.names().next().is_some();
         let (before, after) = (literals(&old.unordered()), literals(&new.unordered()));
         let is_moved = after.is_empty()
             && before
@@ -207,7 +213,9 @@ impl Context<'_> {
                 })
                 && self.versions.defines(name)
         });
-        old == new || (before == after || is_moved) && !is_replaced && !is_circular
+        old == new
+            || is_interpolated(old, new)
+            || (before == after || is_moved) && !is_replaced && !is_extended && !is_circular
     }
 
     /// Whether a parameter or loop variable, which has no value to stand in for it, changed its name.
@@ -374,4 +382,14 @@ pub(super) fn is_longer_text(old: &Tokens, new: &Tokens) -> bool {
     text(old)
         .zip(text(new))
         .is_some_and(|(old, new)| new.contains(&old) && new.contains('|') == old.contains('|'))
+}
+
+/// Whether `"a {}".format(b)` or `"a %s" % b` became `f"a {b}"`.
+fn is_interpolated(old: &Tokens, new: &Tokens) -> bool {
+    let skeleton = |text: &str| {
+        pattern!(r"\{[^{}]*\}|%[sdr]")
+            .replace_all(text, "{}")
+            .into_owned()
+    };
+    matches!((old.first(), &new[..]), (Some(before), [after]) if (old.has("format") || old.has("%")) && after.contains('{') && skeleton(before) == skeleton(after))
 }

@@ -75,7 +75,20 @@ pub(super) fn check(versions: &Versions, ticket: &Ticket, rule: &str) -> Vec<Fin
             )
         };
         match heirs.last() {
-            _ if heirs.iter().any(|new| old.is_kept_by(new)) => None,
+            _ if heirs.iter().any(|new| old.is_kept_by(new, true)) => None,
+            // Python does not enforce hints, and one type has many spellings.
+            Some(new)
+                if old.node.language() == Language::Python
+                    && heirs.iter().any(|new| old.is_kept_by(new, false)) =>
+            {
+                let message = format!(
+                    "The type hints of {name} changed, which its callers do not notice when they run."
+                );
+                Some(
+                    Finding::advice("signature-changed", message)
+                        .at(new.node.source().path(), new.node.line()),
+                )
+            }
             Some(new) => {
                 let (before, after) = contrast(&old.symbol.signature, &new.symbol.signature);
                 Some(
@@ -166,6 +179,13 @@ fn provides(version: &Version, old: &Symbol) -> bool {
             .any(|symbol| symbol.qualified == old.qualified)
 }
 
+/// A type or a default value, however its names are imported.
+fn unqualified(tokens: &Tokens) -> String {
+    pattern!(r"\b[a-z_]\w*(\.|::)([A-Z])")
+        .replace_all(&tokens.concat(), "$2")
+        .into_owned()
+}
+
 impl Function<'_> {
     fn has_keyword(&self, keyword: &str) -> bool {
         let header = self.symbol.signature.split('(').next().unwrap_or_default();
@@ -221,18 +241,22 @@ impl Function<'_> {
                 .mentioning(&versions.change.claim.base, outermost)
                 .map_or(true, |mut sources| sources.any(exports))
         };
-        !pattern!(r"^(docs?|examples?|bench(es|marks?)?|scripts|bin)/").is_match(path)
+        !pattern!(r"^(docs?|examples?|bench(es|marks?)?|scripts|bin)/|^(setup|noxfile)\.py$")
+            .is_match(path)
             && (!pattern!(r"(^|/)_[a-z]\w*(/.*)?\.py$").is_match(path) || is_exported())
     }
 
-    fn is_kept_by(&self, new: &Self) -> bool {
+    fn is_kept_by(&self, new: &Self, with_types: bool) -> bool {
         // Type hints that are only added change nothing for a caller.
         let is_optional = matches!(
             self.node.language(),
             Language::Python | Language::JavaScript | Language::TypeScript
         );
-        let same_type =
-            |old: &Option<Tokens>, new: &Option<Tokens>| old == new || is_optional && old.is_none();
+        let same_type = |old: &Option<Tokens>, new: &Option<Tokens>| {
+            !with_types
+                || old.as_ref().map(unqualified) == new.as_ref().map(unqualified)
+                || is_optional && old.is_none()
+        };
         let returns = |function: &Self| {
             ["return_type", "result", "type"]
                 .iter()
@@ -281,7 +305,7 @@ impl Function<'_> {
             let seen = parts
                 .iter()
                 .filter(|part| !is_decoration(part) && !is_local(part))
-                .map(|part| part.tokens().concat())
+                .map(|part| unqualified(&part.tokens()))
                 .join("");
             let count = parts
                 .iter()

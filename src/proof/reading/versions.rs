@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use crate::git::{Oid, TreeEntry};
+use crate::git::{FileDiff, Oid, TreeEntry};
 use crate::proof::Change;
 use crate::syntax::{Language, Routine, Source, SymbolKind, is_test_path};
 
@@ -120,6 +120,15 @@ impl<'a> Versions<'a> {
     pub fn drops(&self, name: &str) -> bool {
         let [old, new] = self.vocabulary();
         old.contains(name) && !new.contains(name)
+    }
+
+    /// Whether the branch moved the file at this path.
+    pub fn has_moved(&self, path: &str) -> bool {
+        let was_at = |file: &FileDiff| file.old.as_ref().is_some_and(|old| old.path == path);
+        self.change
+            .files
+            .iter()
+            .any(|file| was_at(file) && file.path() != path)
     }
 
     /// Whether this name is new to the changed code.

@@ -118,6 +118,10 @@ impl Demand {
                 demands.push(Self::truth(expression, wanted));
                 continue;
             }
+            if wanted && matches!(&expression[..], [only] if only.eq_ignore_ascii_case("false")) {
+                demands.push(Self::new(Relation::Fails, []));
+                continue;
+            }
             let (any, all) = (
                 expression.split(&["or", "||"]),
                 expression.split(&["and", "&&"]),
