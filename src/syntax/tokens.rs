@@ -21,11 +21,25 @@ impl Node<'_> {
         while index < self.end() {
             let node = self.source().node(index);
             let is_string = node.is_string();
-            if !is_string && !node.is_comment() && node.end() > index + 1 {
+            if !is_string
+                && !node.is_comment()
+                && node.kind() != "string_content"
+                && node.end() > index + 1
+            {
                 index += 1;
                 continue;
             }
-            index = node.end();
+            // The expressions within an interpolated string follow it, each in parentheses.
+            let is_open = is_string && node.children().any(is_interpolation);
+            index = if is_open { index + 1 } else { node.end() };
+            match node.parent().filter(|_| node != self) {
+                Some(string) if string.is_string() => continue,
+                Some(hole) if is_interpolation(hole) && matches!(node.kind(), "{" | "${" | "}") => {
+                    tokens.push(if node.kind() == "}" { ")" } else { "(" }.to_owned());
+                    continue;
+                }
+                _ => {}
+            }
             let text = node.text();
             if is_string {
                 let content = string_content(&text);
@@ -86,6 +100,10 @@ impl Node<'_> {
     pub fn string(self) -> Option<String> {
         self.is_string().then(|| string_content(&self.text()))
     }
+}
+
+fn is_interpolation(node: Node) -> bool {
+    matches!(node.kind(), "interpolation" | "template_substitution")
 }
 
 fn string_content(literal: &str) -> String {

@@ -55,6 +55,7 @@ pub(super) const LOSSY: &[&str] = &[
 /// Names that turn a written value into the right type, and leave it the same value.
 pub(super) const CONVERSIONS: &[&str] = &[
     "to_string",
+    "format",
     "to_owned",
     "into",
     "from",
@@ -213,9 +214,7 @@ impl Context<'_> {
                 })
                 && self.versions.defines(name)
         });
-        old == new
-            || is_interpolated(old, new)
-            || (before == after || is_moved) && !is_replaced && !is_extended && !is_circular
+        old == new || (before == after || is_moved) && !is_replaced && !is_extended && !is_circular
     }
 
     /// Whether a parameter or loop variable, which has no value to stand in for it, changed its name.
@@ -292,6 +291,11 @@ pub(super) fn literals(tokens: &Tokens) -> Vec<String> {
             .get(at.wrapping_sub(distance))
             .map_or("", String::as_str)
     };
+    // `"%s" % a`, `"{}".format(a)` and `f"{a}"` are one string.
+    let is_format = |at: usize| {
+        matches!(tokens.get(at + 1).map(String::as_str), Some("%" | "("))
+            || tokens.get(at + 2).is_some_and(|name| name == "format")
+    };
     let values = tokens.iter().enumerate().filter(|(at, token)| {
         Tokens::is_literal(token) && (before(*at, 3), before(*at, 2)) != (".", "expect")
     });
@@ -299,6 +303,10 @@ pub(super) fn literals(tokens: &Tokens) -> Vec<String> {
         .map(|(at, token)| {
             if before(at, 1) == "-" {
                 format!("-{token}")
+            } else if is_format(at) {
+                pattern!(r"\$?\{[^{}]*\}|%[sdr]")
+                    .replace_all(token, "{}")
+                    .into_owned()
             } else {
                 token.clone()
             }
@@ -382,14 +390,4 @@ pub(super) fn is_longer_text(old: &Tokens, new: &Tokens) -> bool {
     text(old)
         .zip(text(new))
         .is_some_and(|(old, new)| new.contains(&old) && new.contains('|') == old.contains('|'))
-}
-
-/// Whether `"a {}".format(b)` or `"a %s" % b` became `f"a {b}"`.
-fn is_interpolated(old: &Tokens, new: &Tokens) -> bool {
-    let skeleton = |text: &str| {
-        pattern!(r"\{[^{}]*\}|%[sdr]")
-            .replace_all(text, "{}")
-            .into_owned()
-    };
-    matches!((old.first(), &new[..]), (Some(before), [after]) if (old.has("format") || old.has("%")) && after.contains('{') && skeleton(before) == skeleton(after))
 }

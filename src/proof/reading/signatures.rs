@@ -20,7 +20,7 @@ pub(super) fn check(versions: &Versions, ticket: &Ticket, rule: &str) -> Vec<Fin
             .map(str::to_owned)
             .collect_vec()
     };
-    let (in_rule, in_ticket) = (names_in(rule), words(&ticket.text));
+    let (in_rule, in_ticket) = (names_in(rule), code_names(&ticket.text));
     let is_in_rule = |function: &Function| {
         words(&function.symbol.qualified)
             .iter()
@@ -140,6 +140,15 @@ fn names_in(rule: &str) -> Vec<String> {
         .collect()
 }
 
+/// The words that a ticket writes as code: in backticks, before a bracket, or in snake or camel case.
+fn code_names(text: &str) -> Vec<String> {
+    let code = pattern!(r"`(?:\w+(?:\.|::))*(\w+)|(\w+)\(|\b(\w*_\w+|[a-z]+[A-Z]\w*)");
+    let names = code
+        .captures_iter(text)
+        .filter_map(|found| found.iter().skip(1).flatten().next());
+    names.map(|name| name.as_str().to_owned()).collect()
+}
+
 fn functions(version: &Option<Version>) -> Vec<Function<'_>> {
     let Some(Version { source, .. }) = version else {
         return Vec::new();
@@ -201,7 +210,11 @@ impl Function<'_> {
                 .any(|above| kinds.contains(&above.kind()))
         };
         match self.node.language() {
-            Language::Python => !name.starts_with('_') || name.ends_with("__"),
+            Language::Python => self
+                .symbol
+                .qualified
+                .split('.')
+                .all(|part| !part.starts_with('_') || part.ends_with("__")),
             Language::Rust => self.has_keyword("pub") || is_in(&["trait_item"]),
             Language::Go => name.starts_with(char::is_uppercase),
             Language::Java => !self.symbol.signature.contains("private "),
