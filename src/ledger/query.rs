@@ -36,7 +36,7 @@ impl Ledger {
     }
 
     /// As [`Self::each`], for what bears on changes and on the ladder. Model calls, green runs and
-    /// flakes are most of a ledger, and skipping them unparsed makes this several times faster.
+    /// flakes are most of a ledger, and are skipped unparsed.
     pub(super) fn each_on_changes(&self, visit: impl FnMut(Event)) -> Result<()> {
         let relevant = pattern!(
             r#""(proposed|autofix_branch|code|merged|closed|rework|defect|scope_refusal|claim_mismatch|promotion)""#
@@ -65,13 +65,6 @@ impl Ledger {
             .into_iter()
             .for_each(|record| visit(record.event));
         Ok(())
-    }
-
-    /// Every event, oldest first.
-    pub fn events(&self) -> Result<Vec<Event>> {
-        let mut events = Vec::new();
-        self.each(|event| events.push(event))?;
-        Ok(events)
     }
 
     /// The totals of every identity. No event is read unless a copy is damaged.
@@ -111,6 +104,8 @@ impl Ledger {
     /// The reviews of `branch` that count, oldest first: by a human, and signed if the policy
     /// lists keys. Refuses while the ledger is damaged, as a review may be missing.
     pub fn reviews(&self, branch: &str) -> Result<Vec<Event>> {
+        // The merge gate asks again after its trial, and must see what was decided meanwhile.
+        self.remote.iter().for_each(|remote| remote.ask_again());
         if let Some(damage) = self.damage()? {
             return Err(Refusal::new(damage.to_string()).into());
         }

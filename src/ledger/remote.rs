@@ -77,6 +77,13 @@ impl Remote {
         !matches!(self.contact(), Contact::Unsettled)
     }
 
+    /// Makes the next read fetch it, if it was within reach.
+    pub fn ask_again(&self) {
+        if matches!(self.contact(), Contact::Reached) {
+            self.note(Contact::Unsettled);
+        }
+    }
+
     /// Whether it failed a moment ago.
     pub fn resting(&self) -> bool {
         matches!(self.contact(), Contact::Failed(at) if at.elapsed() < REST)

@@ -24,7 +24,7 @@ fn with_keys() -> Sample {
         "List reviewers",
         &[(
             "deputy.toml",
-            &format!("[autonomy]\nstreak = 1\n[review.keys]\n{keys}"),
+            &format!("test = 'true'\n[autonomy]\nstreak = 1\n[review.keys]\n{keys}"),
         )],
     );
     sample
@@ -94,6 +94,40 @@ fn an_unsigned_approval_does_not_count_and_a_signed_one_fits_no_other_commit() {
         .exits(0);
     assert_eq!(past.ledger.on_branch("agent/1").unwrap().len(), 2);
     assert!(past.ledger.reviews("agent/1").unwrap().is_empty());
+}
+
+#[test]
+fn merge_takes_only_an_approval_that_review_signed() {
+    needs!("ssh-keygen");
+    let sample = with_keys();
+    sample.git(&["switch", "-qc", "deputy/autofix-1"]);
+    let fix = sample
+        .commit("Raise the rate", &[("src/app.py", "RATE = 2\n")])
+        .parse()
+        .unwrap();
+    sample.git(&["switch", "-q", "main"]);
+    let past = Past::of(&sample);
+    past.propose("deputy/autofix-1", &fix);
+    let unsigned = Entry::new(
+        Action::Review {
+            decision: Decision::Approve,
+        },
+        "fine",
+    );
+    past.ledger
+        .record(
+            &past.human,
+            unsigned.branch("deputy/autofix-1").commit(&fix),
+        )
+        .unwrap();
+
+    let merge = ["merge", "deputy/autofix-1", "--", "true"];
+    sample.deputy(&merge).exits(1).says("--approve");
+    sample
+        .deputy(&["review", "deputy/autofix-1", "--approve", "--key", "../own"])
+        .exits(0);
+    sample.deputy(&merge).exits(0);
+    assert_eq!(sample.deputy(&["autonomy", "--json"]).json()["streak"], 1);
 }
 
 #[test]
