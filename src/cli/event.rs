@@ -18,7 +18,15 @@ pub fn run(_: Args, out: &Output) -> Result<Status> {
         out.result(&journal, || format!("Nothing to do: {why}."))?;
         return Ok(Status::Done);
     }
-    let desk = Desk::open_on_forge_base(Project::open(None)?)?;
+    let desk = Project::open(None)
+        .and_then(Desk::open_on_forge_base)
+        .inspect_err(|_| {
+            if let Some(Trigger::Pull(number) | Trigger::Review(number)) = triggers.last()
+                && let Err(error) = events::close_gate(*number)
+            {
+                log::warn!("cannot set the gate: {error:#}");
+            }
+        })?;
     for trigger in triggers {
         let result = events::handle(&desk, trigger, &mut journal);
         journal.note(result.map(|()| None))?;

@@ -5,6 +5,7 @@ mod pipelines;
 mod wire;
 
 use std::fs::File;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -16,6 +17,7 @@ use super::client::{Client, Tolerate, encode};
 use super::types::*;
 use super::{Forge, Pages};
 use crate::logs::Redacted;
+use crate::{backoff, interrupt};
 
 const DEVELOPER: u32 = 30;
 const MAINTAINER: u32 = 40;
@@ -246,7 +248,22 @@ impl Forge for GitLab {
         let mut fields = pull_fields(text);
         fields["source_branch"] = branch.into();
         fields["target_branch"] = target.into();
-        read_pull(self.client.send(Method::POST, "merge_requests", fields)?)
+        let mut request: wire::MergeRequest =
+            self.client.send(Method::POST, "merge_requests", fields)?;
+        // GitLab may answer before it has looked at the branch.
+        for attempt in 0..6 {
+            if request.sha.is_none() {
+                interrupt::sleep(backoff::delay(
+                    attempt,
+                    Duration::from_millis(500),
+                    Duration::from_secs(8),
+                ))?;
+                request = self
+                    .client
+                    .get(&format!("merge_requests/{}", request.iid))?;
+            }
+        }
+        read_pull(request)
     }
 
     fn edit_pull(&self, number: u64, text: &PullText) -> Result<()> {

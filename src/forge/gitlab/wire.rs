@@ -109,12 +109,12 @@ impl From<Note> for forge::Comment {
 
 #[derive(Deserialize)]
 pub struct MergeRequest {
-    iid: u64,
+    pub iid: u64,
     title: String,
     description: Option<String>,
     author: Option<User>,
     state: String,
-    sha: Option<Oid>,
+    pub sha: Option<Oid>,
     source_branch: String,
     target_branch: String,
     source_project_id: Option<u64>,

@@ -7,9 +7,11 @@ use super::Occasion;
 use super::desk::Desk;
 use super::handled::{Annotation, Handled};
 use super::notes::Notes;
-use crate::forge::{Decision, GateState, Pull, Review, Thread};
+use crate::forge::{self, Address, Decision, GateState, Pull, Review, Thread};
+use crate::git::Repo;
 use crate::jobs::submission::Submission;
 use crate::jobs::{Project, prove};
+use crate::logs::Redactor;
 use crate::policy::gate as rule;
 use crate::proof::{self, Claim, Proof};
 use crate::quote;
@@ -31,7 +33,7 @@ pub(super) fn check(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Opti
 
 fn judge(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>> {
     // The last status can spare a proof, but never turns the gate green: anyone who pushes can post one.
-    let last = if occasion == Occasion::Routine {
+    let last = if occasion != Occasion::Asked {
         desk.forge.gate(pull)?
     } else {
         None
@@ -50,6 +52,19 @@ fn judge(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>
     set(desk, pull, GateState::Checking, "Checking")?;
     let proof = prove::prove_claim(&desk.project, &pull.ledger_name(), &claim(desk, pull, &[])?)?;
     conclude(desk, pull, &proof).map(Some)
+}
+
+/// Closes the gate of a pull request for which a run could not even start, such as on a policy
+/// that cannot be read. So this relies on CI's variables alone.
+pub fn close_gate(number: u64) -> Result<()> {
+    let address = Address::detect(
+        &Repo::discover(&std::env::current_dir()?)?,
+        &Default::default(),
+    )?;
+    let forge = forge::connect(&address.context("no forge was found")?)?;
+    let description =
+        Redactor::default().redact("Error: deputy could not start, as the job's log explains");
+    forge.set_gate(&forge.pull(number)?, GateState::Failed, &description)
 }
 
 /// Sets the gate of a commit that the agent has just proven and pushed, since such a push may start

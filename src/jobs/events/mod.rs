@@ -23,7 +23,7 @@ use anyhow::Result;
 
 pub use delivery::{Delivery, deliver, issue_ticket};
 pub use desk::{Desk, names_thread};
-pub use gate::read_claim;
+pub use gate::{close_gate, read_claim};
 pub use handled::{Annotation, Handled, Journal};
 pub use revision::{revise_branch, revise_locally};
 pub use step::PullStep;
@@ -37,6 +37,8 @@ enum Occasion {
     Asked,
     /// Only what is new is done.
     Routine,
+    /// As routine, and what another job may be in the middle of is left to it.
+    Poll,
 }
 
 /// Does what the trigger asks for. One flow's error is noted, and does not stop the others.
@@ -64,5 +66,5 @@ fn attend(desk: &Desk, pull: Pull, occasion: Occasion, journal: &mut Journal) ->
     }
     // The gate comes first: a request for changes must close it, however the revision goes.
     journal.note(gate::check(desk, &pull, occasion))?;
-    journal.note(revision::on_event(desk, &pull))
+    journal.note(revision::on_event(desk, &pull, occasion))
 }

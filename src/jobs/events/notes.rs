@@ -5,14 +5,16 @@
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::desk::{Desk, LONGEST_TEXT};
-use crate::forge::{self, Comment, Thread};
+use crate::forge::{self, Comment, Kind, Thread};
 
 /// The number is the version of this format.
 const OPENING: &str = "<!-- deputy:1 ";
+
+const LONGEST_JOB: SignedDuration = SignedDuration::from_hours(2);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Note {
@@ -68,6 +70,12 @@ impl<'a> Notes<'a> {
         self.sheets
             .iter()
             .flat_map(|sheet| sheet.notes.iter().map(move |note| (sheet, note)))
+    }
+
+    /// Whether a job that an event started may still be at work on what this comment acknowledges.
+    /// On GitLab every run is a poll, and they take turns.
+    pub fn may_be_in_hand(&self, sheet: &Sheet) -> bool {
+        self.desk.address.kind != Kind::Gitlab && Timestamp::now() < sheet.created + LONGEST_JOB
     }
 
     pub fn find(&self, key: &str) -> Option<&Note> {

@@ -34,7 +34,7 @@ pub(super) fn poll(desk: &Desk, journal: &mut Journal) -> Result<()> {
     journal.note(build::on_base(desk))?;
     for pull in recent(PullFilter::Open)? {
         journal.note(build::on_pull(desk, &pull))?;
-        attend(desk, pull, Occasion::Routine, journal)?;
+        attend(desk, pull, Occasion::Poll, journal)?;
     }
 
     for issue in desk

@@ -4,10 +4,10 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::desk::Desk;
-use super::gate;
 use super::handled::Handled;
 use super::notes::Notes;
 use super::publish::{Offer, closing};
+use super::{Occasion, gate};
 use crate::forge::{Account, Command, Decision, Pull, Thread};
 use crate::git::Oid;
 use crate::jobs::Project;
@@ -29,13 +29,16 @@ struct Wish {
     text: String,
 }
 
-pub(super) fn on_event(desk: &Desk, pull: &Pull) -> Result<Option<Handled>> {
+pub(super) fn on_event(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>> {
     if pull.from_fork || !pull.branch.starts_with("agent/") {
         return Ok(None);
     }
     let notes = Notes::read(desk, Thread::Pull(pull.number), FLOW)?;
     let wishes = wishes(desk, pull, &notes, |person| desk.obeys(person))?;
-    if wishes.is_empty() {
+    let in_hand = notes
+        .all()
+        .any(|(sheet, note)| note.state != ANSWERED && notes.may_be_in_hand(sheet));
+    if wishes.is_empty() || (in_hand && occasion == Occasion::Poll) {
         return Ok(None);
     }
     let (outcome, message) =

@@ -58,7 +58,7 @@ pub(super) fn on_poll(desk: &Desk, issue: &Issue, take_offers: bool) -> Result<O
         }
     };
     let reply = notes.all().rfind(|(sheet, _)| sheet.created >= request.at);
-    if reply.is_some_and(|(_, note)| note.state != STARTED) {
+    if reply.is_some_and(|(sheet, note)| note.state != STARTED || notes.may_be_in_hand(sheet)) {
         return Ok(None);
     }
     let (unfinished, pinned) = reply

@@ -126,7 +126,16 @@ pub(super) fn publish(
             .map(|pull| format!("An earlier fix is still open: {}.", desk.name(&pull))),
         None => None,
     };
-    let comment = format!("{}\n\n<sub>From {source}.</sub>", triaged.comment.trim());
+    // The file that the comment names is gone when the CI job ends.
+    let ticket = triaged.remedy.ticket_text.iter().map(|text| {
+        let text = quote::block(text);
+        format!("<details><summary>The ticket, to paste into a new issue</summary>\n\n{text}\n\n</details>\n\n")
+    });
+    let comment = format!(
+        "{}\n\n{}<sub>From {source}.</sub>",
+        triaged.comment.trim(),
+        ticket.collect::<String>()
+    );
     let text = about_fix.map_or(comment.clone(), |sentence| {
         below_headline(&comment, &sentence)
     });

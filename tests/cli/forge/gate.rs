@@ -47,12 +47,19 @@ fn a_fork_passes_only_with_a_proof_and_a_persons_approval_of_its_head(mut stage:
     stage.expect_gate(&honest, false, "needs a new review");
 
     let approved = host.review(MAINTAINER, pull, Verdict::Approve);
-    stage.clone.env("DEPUTY_SANDBOX", "no-such-sandbox");
+    stage.clone.env("DEPUTY_SANDBOX", "none");
     stage.attempt(&approved).exits(2);
     stage.expect_gate(&honest, false, "Error");
     stage.clone.env("DEPUTY_SANDBOX", "");
     stage.ci(&approved);
     stage.expect_gate(&honest, true, "approved by maintainer");
+
+    // A poll that cannot start knows of no pull request, but an event does.
+    if !stage.is(Kind::Gitlab) {
+        stage.clone.env("DEPUTY_TOKEN_BUDGET", "plenty");
+        stage.attempt(&approved).exits(2);
+        stage.expect_gate(&honest, false, "Error");
+    }
 }
 
 on_every_forge!(an_outsiders_review_neither_opens_nor_closes_the_gate);

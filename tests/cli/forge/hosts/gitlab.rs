@@ -113,7 +113,9 @@ fn route(world: &mut World, call: &Call) -> Option<Reply> {
                     branches,
                 )
                 .thread;
-            Reply::new(201, show(world, world.topic(thread)?))
+            let mut opened = show(world, world.topic(thread)?);
+            opened["sha"] = Value::Null;
+            Reply::new(201, opened)
         }
         ("GET", ["issues" | "merge_requests", _]) => {
             Reply::found(topic.map(|topic| show(world, topic)))

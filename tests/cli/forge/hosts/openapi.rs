@@ -3,8 +3,9 @@
 //! `OCTOKIT` names a folder that holds the npm packages `@octokit/openapi` and
 //! `@octokit/webhooks-examples`, such as `node_modules/@octokit`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use serde_json::{Map, Value, json};
 
@@ -40,34 +41,65 @@ pub fn conform(call: &Call, reply: &mut Reply) -> Result<(), String> {
         let parameter = parameters
             .clone()
             .find(|known| known["name"] == **name && known["in"] == "query");
-        let schema = plain(&parameter.ok_or(format!("no parameter is named {name}"))?["schema"]);
-        check(
-            &schema,
-            &if schema["type"] == "integer" {
-                value.parse().unwrap()
-            } else {
-                json!(value)
-            },
-        )?;
+        let schema =
+            Schema::of(&parameter.ok_or(format!("no parameter is named {name}"))?["schema"]);
+        schema.check(&if schema.plain["type"] == "integer" {
+            value.parse().unwrap()
+        } else {
+            json!(value)
+        })?;
     }
-    let schema_of =
-        |part: &'static Value| plain(&resolve(part)["content"]["application/json"]["schema"]);
+    let content = |part: &'static Value| &resolve(part)["content"]["application/json"]["schema"];
     if !call.body.is_null() {
-        let schema = schema_of(&operation["requestBody"]);
-        complete(&schema, &mut call.body.clone())?;
-        check(&schema, &call.body)?;
+        let schema = Schema::of(content(&operation["requestBody"]));
+        complete(&schema.plain, &mut call.body.clone())?;
+        schema.check(&call.body)?;
     }
     if reply.status >= 400 {
         return Ok(());
     }
     let documented = operation["responses"].get(reply.status.to_string());
-    let schema =
-        schema_of(documented.ok_or(format!("{} is not a documented answer", reply.status))?);
-    if schema.is_null() {
+    let documented =
+        content(documented.ok_or(format!("{} is not a documented answer", reply.status))?);
+    if documented.is_null() {
         return Ok(());
     }
-    complete(&schema, &mut reply.body)?;
-    check(&schema, &reply.body)
+    let schema = Schema::of(documented);
+    complete(&schema.plain, &mut reply.body)?;
+    schema.check(&reply.body)
+}
+
+struct Schema {
+    plain: Value,
+    validator: jsonschema::Validator,
+}
+
+impl Schema {
+    /// Compiles each part of the description once. Its address tells one part from another.
+    fn of(part: &'static Value) -> Arc<Self> {
+        static COMPILED: Mutex<BTreeMap<usize, Arc<Schema>>> = Mutex::new(BTreeMap::new());
+        let compile = || {
+            let plain = plain(part);
+            let validator = jsonschema::draft7::options()
+                .should_validate_formats(true)
+                .build(&plain)
+                .unwrap();
+            Arc::new(Self { plain, validator })
+        };
+        Arc::clone(
+            COMPILED
+                .lock()
+                .unwrap()
+                .entry(std::ptr::from_ref(resolve(part)).addr())
+                .or_insert_with(compile),
+        )
+    }
+
+    fn check(&self, value: &Value) -> Result<(), String> {
+        self.validator
+            .validate(value)
+            .map_err(|error| format!("{error} at {}", error.instance_path()))
+    }
 }
 
 /// The operation whose template has the most words in common with the path.
@@ -144,16 +176,6 @@ fn plain(schema: &'static Value) -> Value {
     } else {
         result.into()
     }
-}
-
-fn check(schema: &Value, value: &Value) -> Result<(), String> {
-    let validator = jsonschema::draft7::options()
-        .should_validate_formats(true)
-        .build(schema)
-        .map_err(|error| error.to_string())?;
-    validator
-        .validate(value)
-        .map_err(|error| format!("{error} at {}", error.instance_path()))
 }
 
 /// Adds the required fields that the fake has no opinion on, and refuses a field that GitHub lacks.
