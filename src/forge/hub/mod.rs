@@ -17,6 +17,7 @@ use ureq::http::Method;
 pub use gitea::Gitea;
 pub use github::GitHub;
 
+use super::address::variable;
 use super::client::{Client, Tolerate, encode};
 use super::types::*;
 use super::{Address, Forge, GATE, Pages};
@@ -301,7 +302,10 @@ impl<D: Dialect> Forge for Hub<D> {
         let built = runs
             .iter()
             .filter(|run| matches!(run.cause(), BuildCause::Push | BuildCause::Pull));
+        // The agent's own workflow also runs on pushes, and is no build of the project.
+        let own = variable("GITHUB_WORKFLOW_REF").unwrap_or_default();
         Ok(built
+            .filter(|run| run.workflow() != wire::workflow_file(&own))
             .unique_by(|run| run.workflow())
             .map(|run| run.id)
             .collect())

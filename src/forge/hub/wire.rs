@@ -257,11 +257,15 @@ pub struct Run {
     pub head_branch: Option<String>,
 }
 
+/// The file name in a workflow's path, which may be followed by `@` and a ref.
+pub fn workflow_file(path: &str) -> &str {
+    let path = path.split('@').next().unwrap_or_default();
+    path.rsplit('/').next().unwrap_or_default()
+}
+
 impl Run {
-    /// The workflow's file name. Gitea appends `@` and a ref.
     pub fn workflow(&self) -> &str {
-        let path = self.path.split('@').next().unwrap_or_default();
-        path.rsplit('/').next().unwrap_or_default()
+        workflow_file(&self.path)
     }
 
     pub fn cause(&self) -> BuildCause {

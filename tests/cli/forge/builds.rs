@@ -3,7 +3,7 @@
 use deputy::forge::{Kind, Thread};
 
 use super::hosts::{AGENT, MAINTAINER};
-use super::shop::{PRICE, broken_price};
+use super::shop::{PRICE, PRICE_TESTS, broken_price};
 use super::stage::{Stage, expect};
 use crate::support::model::Say;
 
@@ -148,4 +148,41 @@ fn a_job_that_is_not_the_tests_is_no_flake_because_the_tests_pass() {
             .finish_build("main", &culprit, false, "src/price.py:# TODO\n"))
         .says("code");
     assert_eq!(stage.recorded("verdict")[1]["culprit"], culprit);
+}
+
+#[test]
+fn a_failure_that_only_the_merge_with_the_target_has_is_no_flake() {
+    needs!("python3", "$OCTOKIT");
+    let (stage, fake) = Stage::on_fake(Kind::Github);
+    let start = stage.check_out("main");
+    let caller = "from src.price import apply_discount\n";
+    let head = stage.commit_to(
+        "sale",
+        "Use the discount",
+        &[("tests/test_sale.py", caller)],
+    );
+    let pull = stage.host.open_pull(MAINTAINER, "sale");
+    stage.clone.git(&["checkout", "-q", &start]);
+    let rename = |text: &str| text.replace("apply_discount", "discounted");
+    stage.commit_to(
+        "main",
+        "Rename it",
+        &[
+            ("src/price.py", &rename(PRICE)),
+            ("tests/test_price.py", &rename(PRICE_TESTS)),
+        ],
+    );
+    stage.clone.git(&["merge", "-q", "--no-edit", &head]);
+    let failed = stage.build("sale", &head);
+    fake.blame_pull(pull, "pull_request");
+
+    stage.ci(&failed).says(": code:");
+    expect(
+        &stage.only_comment(Thread::Pull(pull)),
+        &["passes by itself"],
+    );
+    assert_eq!(
+        (stage.host.retries(), stage.agent_branches().len()),
+        (Some(0), 0)
+    );
 }

@@ -103,3 +103,16 @@ fn branch_rules_tell_whether_the_token_can_merge(stage: Stage) {
         [true, true, true, !stage.is(Kind::Gitlab)].map(Some)
     );
 }
+
+#[test]
+fn a_review_that_a_workflow_without_rights_relays_opens_the_gate() {
+    needs!("python3", "$OCTOKIT");
+    let (stage, fake) = Stage::on_fake(Kind::Github);
+    let head = stage.commit_to("notes", "Add notes", &[("NOTES.md", "Notes\n")]);
+    let pull = stage.host.open_pull(HELPER, "notes");
+    stage.host.review(MAINTAINER, pull, Verdict::Approve);
+    let relayed = stage.host.finish_build("notes", &head, true, "");
+    fake.blame_pull(pull, "pull_request_review");
+    stage.ci(&relayed);
+    stage.expect_gate(&head, true, "approved by maintainer");
+}

@@ -167,4 +167,12 @@ fn offered_issues_are_taken_at_level_two_within_the_budget(mut stage: Stage) {
         format!("{}-2", first.branch),
         "the closed branch is left as it is"
     );
+
+    let second = stage.only_pull().number;
+    stage.ci(&host.review(MAINTAINER, second, Verdict::Approve));
+    stage.ci(&host.merge(MAINTAINER, second, "rebase").unwrap());
+    assert_eq!(
+        stage.recorded("merged")[0]["merge"],
+        stage.check_out("main")
+    );
 }

@@ -302,7 +302,7 @@ fn run(build: &Build) -> Value {
     json!({
         "id": build.id,
         "path": ".github/workflows/ci.yml",
-        "event": "push",
+        "event": build.cause,
         "head_sha": build.commit,
         "head_branch": build.branch,
         "conclusion": conclusion(build),

@@ -24,6 +24,35 @@ impl Fake {
         }
     }
 
+    /// Makes the last build one that a pull request caused, on a merge with `main` as it is now.
+    pub fn blame_pull(&self, pull: u64, cause: &'static str) {
+        let world = &mut self.state().world;
+        let home = world.repository(PATH);
+        let build = world.builds.last_mut().unwrap();
+        build.cause = cause;
+        let tree = git(
+            &home,
+            &["merge-tree", "--write-tree", "main", &build.commit],
+        );
+        let merge = git(
+            &home,
+            &[
+                "commit-tree",
+                &tree,
+                "-m",
+                "Merge",
+                "-p",
+                "main",
+                "-p",
+                &build.commit,
+            ],
+        );
+        git(
+            &home,
+            &["update-ref", &format!("refs/pull/{pull}/merge"), &merge],
+        );
+    }
+
     fn add(&self, who: &str, kind: &str, thread: Thread, entry: Entry) -> Event {
         self.event(who, kind, thread, |world| {
             drop(world.record(who, thread, entry))
@@ -250,6 +279,7 @@ impl Host for Fake {
                     id,
                     branch: branch.into(),
                     commit: commit.into(),
+                    cause: "push",
                     attempts: Vec::new(),
                 });
                 world.builds.len() - 1

@@ -71,6 +71,8 @@ pub struct Build {
     pub id: u64,
     pub branch: String,
     pub commit: String,
+    /// The event that started it, as GitHub names it.
+    pub cause: &'static str,
     /// Whether each attempt of its one job passed, and its log.
     pub attempts: Vec<Act<(bool, String)>>,
 }
