@@ -41,19 +41,6 @@ pub(super) fn variable(name: &str) -> Option<String> {
 }
 
 impl Address {
-    /// A repository that is known without any detection.
-    pub fn new(kind: Kind, site: &str, path: &str, token: &str) -> Self {
-        let (api, token) = (api_root(kind, site), Some(token.to_owned()));
-        Self {
-            kind,
-            site: site.to_owned(),
-            api,
-            path: path.to_owned(),
-            account: None,
-            token,
-        }
-    }
-
     /// `None` if nothing points to a forge. Asks no server.
     pub fn detect(repo: &Repo, settings: &Settings) -> Result<Option<Self>> {
         Self::from_variables(settings, repo.remote_url("origin")?.as_deref(), &variable)

@@ -45,7 +45,10 @@ enum Occasion {
 pub fn handle(desk: &Desk, trigger: Trigger, journal: &mut Journal) -> Result<()> {
     match trigger {
         Trigger::Issue { issue, by } => journal.note(ticket::on_event(desk, &issue, &by)),
-        Trigger::Pull(number) => attend(desk, desk.forge.pull(number)?, Occasion::Asked, journal),
+        // A push asks for no revision, so the job that it starts needs no model's key.
+        Trigger::Pull(number) => {
+            journal.note(assess(desk, &desk.forge.pull(number)?, Occasion::Asked))
+        }
         Trigger::Review(number) => {
             attend(desk, desk.forge.pull(number)?, Occasion::Routine, journal)
         }
@@ -59,12 +62,16 @@ pub fn handle(desk: &Desk, trigger: Trigger, journal: &mut Journal) -> Result<()
     }
 }
 
-/// Brings one pull request up to date: its record, or its revision and its gate.
-fn attend(desk: &Desk, pull: Pull, occasion: Occasion, journal: &mut Journal) -> Result<()> {
-    if pull.state != PullState::Open {
-        return journal.note(outcome::record(desk, &pull));
+/// Sets an open pull request's gate, or records how it ended.
+fn assess(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>> {
+    match pull.state {
+        PullState::Open => gate::check(desk, pull, occasion),
+        _ => outcome::record(desk, pull),
     }
-    // The gate comes first: a request for changes must close it, however the revision goes.
-    journal.note(gate::check(desk, &pull, occasion))?;
+}
+
+/// The gate comes first: a request for changes must close it, however the revision goes.
+fn attend(desk: &Desk, pull: Pull, occasion: Occasion, journal: &mut Journal) -> Result<()> {
+    journal.note(assess(desk, &pull, occasion))?;
     journal.note(revision::on_event(desk, &pull, occasion))
 }

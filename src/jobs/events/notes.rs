@@ -3,7 +3,7 @@
 //! A comment is a run of notes, each opened by a hidden line. Only the token's own comments are
 //! read, so a marker that someone else writes means nothing.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -112,12 +112,15 @@ impl<'a> Notes<'a> {
         let posted = desk
             .forge
             .add_comment(thread, &desk.outgoing(&render(&[note])))?;
-        ensure!(
-            posted.author.is(&desk.me.login),
-            "the token comments as {0}, not as {1}: set `account = \"{0}\"` under [forge] in deputy.toml",
-            posted.author.login,
-            desk.me.login
-        );
+        if !posted.author.is(&desk.me.login) {
+            // No run would know it for its own, so each would add another.
+            desk.forge.delete_comment(thread, posted.id)?;
+            bail!(
+                "the token comments as {0}, not as {1}: set `account = \"{0}\"` under [forge] in deputy.toml",
+                posted.author.login,
+                desk.me.login
+            );
+        }
         // Two jobs can both find no comment. The one that came second takes its own back.
         let known = self.sheets.iter().map(|sheet| sheet.id).max();
         *self = Self::read(desk, thread, self.flow)?;

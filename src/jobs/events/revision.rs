@@ -8,7 +8,7 @@ use super::handled::Handled;
 use super::notes::Notes;
 use super::publish::{Offer, closing};
 use super::{Occasion, gate};
-use crate::forge::{Account, Command, Decision, Pull, Thread};
+use crate::forge::{Account, Command, Decision, Pull, PullState, Thread};
 use crate::git::Oid;
 use crate::jobs::Project;
 use crate::jobs::submission::Submission;
@@ -30,7 +30,7 @@ struct Wish {
 }
 
 pub(super) fn on_event(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>> {
-    if pull.from_fork || !pull.branch.starts_with("agent/") {
+    if pull.state != PullState::Open || pull.from_fork || !pull.branch.starts_with("agent/") {
         return Ok(None);
     }
     let notes = Notes::read(desk, Thread::Pull(pull.number), FLOW)?;

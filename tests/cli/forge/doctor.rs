@@ -8,6 +8,9 @@ use super::stage::Stage;
 on_every_forge!(doctor_tells_whether_the_rules_hold_the_token_back);
 fn doctor_tells_whether_the_rules_hold_the_token_back(mut stage: Stage) {
     let host = stage.host.clone();
+    // Gitea shows a branch's rules only once the branch exists. A refusal starts the ledger.
+    let issue = host.open_issue(MAINTAINER, "Too vague", "");
+    stage.clone.deputy(&["work", &issue.to_string()]).exits(1);
     let mut doctor = |who| {
         stage.clone.env("DEPUTY_FORGE_TOKEN", &host.token(who));
         stage.clone.deputy(&["doctor", "--json"]).exits(1).json()

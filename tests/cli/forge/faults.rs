@@ -117,6 +117,25 @@ fn rate_limits_and_server_errors_are_waited_out_or_named() {
 }
 
 #[test]
+fn a_token_that_cannot_ask_who_it_is_needs_its_account_named() {
+    needs!("$OCTOKIT");
+    let (stage, fake) = Stage::on_fake(Kind::Github);
+    let issue = fake.open_issue(MAINTAINER, "Too vague", "");
+    let event = fake.label(MAINTAINER, issue, "deputy");
+    (0..4).for_each(|_| fake.fail("GET /user", Fault::Answer(403, &[])));
+    stage
+        .attempt(&event)
+        .exits(2)
+        .says("set `account = \"agent\"`");
+    stage.add_policy("[forge]\naccount = \"agent\"\n");
+    stage.ci(&event);
+    expect(
+        &stage.only_comment(Thread::Issue(issue)),
+        &["no acceptance criteria"],
+    );
+}
+
+#[test]
 fn a_marker_that_someone_else_writes_does_not_stop_the_work() {
     needs!("python3");
     let (stage, _) = Stage::on_fake(Kind::Gitlab);
@@ -156,6 +175,7 @@ fn text_from_tickets_models_and_logs_stays_text_within_the_size_limit() {
         );
         let worked = stage.ci(&fake.label(MAINTAINER, issue, "deputy"));
         let pull = stage.only_pull();
+        expect(&pull.body, &["Closes #1.", "Shortened to fit"]);
         let triaged = stage.ci(&fake.finish_build(
             &pull.branch,
             &pull.head,

@@ -1,6 +1,6 @@
 //! The gate on anyone's pull request.
 
-use deputy::forge::{Address, Kind, Thread};
+use deputy::forge::{Kind, Thread};
 
 use super::hosts::{AGENT, HELPER, MAINTAINER, OUTSIDER, Verdict};
 use super::shop::{PRICE, PRICE_TESTS, broken_price};
@@ -73,35 +73,6 @@ fn an_outsiders_review_neither_opens_nor_closes_the_gate(stage: Stage) {
         stage.ci(&stage.host.review(OUTSIDER, pull, verdict));
         stage.expect_gate(&head, false, "no human has approved");
     }
-}
-
-on_every_forge!(branch_rules_tell_whether_the_token_can_merge);
-fn branch_rules_tell_whether_the_token_can_merge(stage: Stage) {
-    stage.push("open");
-    let host = &stage.host;
-    let address = Address::new(host.kind(), &host.site(), &host.path(), &host.token(AGENT));
-    let forge = deputy::forge::connect(&address).unwrap();
-    assert_eq!(forge.account().unwrap().login, AGENT);
-    let repository = forge.repository().unwrap();
-    assert_eq!(
-        (repository.can_push, repository.is_admin),
-        (Some(true), Some(false))
-    );
-    let read = |branch| {
-        let rules = forge.branch_rules(branch).unwrap();
-        [
-            rules.can_push,
-            rules.can_merge_alone,
-            rules.can_rewrite,
-            rules.requires_gate.map(|required| !required),
-        ]
-    };
-    assert_eq!(read("main"), [Some(false); 4]);
-    // On GitLab, the need for a green pipeline is the whole project's.
-    assert_eq!(
-        read("open"),
-        [true, true, true, !stage.is(Kind::Gitlab)].map(Some)
-    );
 }
 
 #[test]

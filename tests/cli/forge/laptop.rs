@@ -41,7 +41,7 @@ fn an_issue_is_worked_revised_and_proven_by_number_and_url(stage: Stage) {
     host.review(
         MAINTAINER,
         pull.number,
-        Verdict::RequestChanges("", ("src/price.py", 3, "Cap the discount.")),
+        Verdict::RequestChanges("Nearly there.", ("src/price.py", 3, "Cap the discount.")),
     );
     stage.model_says(solution("price - min(price, discount)"));
     let head = clone
