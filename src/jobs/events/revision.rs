@@ -41,6 +41,10 @@ pub(super) fn on_event(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<O
     if wishes.is_empty() || (in_hand && occasion == Occasion::Poll) {
         return Ok(None);
     }
+    // People and other tools may name their branches so too.
+    if proposal(desk, pull)?.is_none() {
+        return Ok(None);
+    }
     let (outcome, message) =
         match answer(desk, pull, notes, &wishes, &desk.project.test_command(&[])?) {
             Ok(Some(worked)) => (
