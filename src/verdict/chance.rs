@@ -16,12 +16,13 @@ const NEARBY: usize = 10;
 /// Whether what a test said, each time that it failed, varies or speaks of chance.
 pub fn in_messages<'a>(messages: impl Iterator<Item = &'a str>) -> bool {
     // Stack frames, addresses and durations differ, and name threads and timers, in any failure.
-    let noise = pattern!(r"(?m)^\s*(?:at |thread '|duration_ms).*|0x[0-9a-f]+|/tmp/[^ :']+");
+    let noise = pattern!(r"(?m)^\s*(?:at |thread '|duration_ms).*|0x[0-9a-fA-F]+|/tmp/[^ :']+");
     let said = messages
         .map(|text| noise.replace_all(text, ""))
         .unique()
         .collect_vec();
-    said.len() > 1 || said.iter().any(|text| uses_chance(text))
+    let telling = pattern!(r"(?i-u)random|shuffle|uuid|sleep|timed out|elapsed");
+    said.len() > 1 || said.iter().any(|text| telling.is_match(text))
 }
 
 /// Whether the changed lines are near randomness, clocks, threads or unordered collections.
