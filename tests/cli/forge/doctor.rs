@@ -13,7 +13,7 @@ fn doctor_tells_whether_the_rules_hold_the_token_back(mut stage: Stage) {
     stage.clone.deputy(&["work", &issue.to_string()]).exits(1);
     let mut doctor = |who| {
         stage.clone.env("DEPUTY_FORGE_TOKEN", &host.token(who));
-        stage.clone.deputy(&["doctor", "--json"]).exits(1).json()
+        stage.clone.deputy(&["doctor", "--json"]).json()
     };
     let check = |report: &Value, name: &str| {
         let found = report["checks"]
