@@ -30,6 +30,8 @@ pub mod git;
 pub mod policy;
 
 pub mod backoff;
+mod count;
+mod environment;
 pub mod http;
 pub mod interrupt;
 mod pattern;

@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Output, Status};
+use crate::count::{counted, grouped};
 use crate::jobs::Project;
-use crate::ledger::{Allowance, Period, Tally, Unit, counted, grouped};
+use crate::ledger::{Allowance, Period, Tally, Unit};
 use crate::policy::settings::budget::Budget;
 
 #[derive(clap::Args)]

@@ -10,8 +10,9 @@ use jiff::civil::Date;
 use serde_json::json;
 
 use super::{Output, Status};
+use crate::count::counted;
 use crate::jobs::Project;
-use crate::ledger::{Event, Ledger, counted};
+use crate::ledger::{Event, Ledger};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]

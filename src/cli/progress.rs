@@ -1,12 +1,12 @@
 //! Shows the library's log records on standard error: a spinner on a terminal, lines elsewhere.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressStyle};
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use parking_lot::Mutex;
 
 use crate::quote;
 
@@ -22,13 +22,9 @@ pub fn install() {
 
 /// Takes the spinner off the screen, before anything else is printed.
 pub fn clear() {
-    if let Some(spinner) = spinner().take() {
+    if let Some(spinner) = SPINNER.lock().take() {
         spinner.finish_and_clear();
     }
-}
-
-fn spinner() -> MutexGuard<'static, Option<ProgressBar>> {
-    SPINNER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn start_spinner() -> ProgressBar {
@@ -56,7 +52,8 @@ impl Log for Progress {
                 "{style}warning:{style:#} {text}"
             ));
         } else if std::io::stderr().is_terminal() {
-            spinner()
+            SPINNER
+                .lock()
                 .get_or_insert_with(start_spinner)
                 .set_message(text);
         } else {

@@ -7,11 +7,12 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Output, Status, input};
+use crate::count::grouped;
 use crate::forge::Pull;
 use crate::jobs::Project;
 use crate::jobs::events::{self, Delivery, Desk};
 use crate::jobs::work::{self, Outcome, Worked};
-use crate::ledger::{Action, Entry, grouped};
+use crate::ledger::{Action, Entry};
 use crate::policy::Ticket;
 use crate::proof;
 use crate::refusal::Refusal;

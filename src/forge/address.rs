@@ -7,6 +7,7 @@ use base64::Engine;
 use url::Url;
 
 use super::{Kind, Thread};
+use crate::environment::variable;
 use crate::git::Repo;
 use crate::policy::settings::forge::Forge as Settings;
 
@@ -34,11 +35,6 @@ struct Hint {
 }
 
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-pub(super) fn variable(name: &str) -> Option<String> {
-    let value = std::env::var(name).ok()?;
-    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-}
 
 impl Address {
     /// `None` if nothing points to a forge. Asks no server.

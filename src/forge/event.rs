@@ -7,9 +7,9 @@
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
-use super::address::variable;
 use super::hub::wire;
 use super::{Account, Issue};
+use crate::environment::variable;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Trigger {

@@ -1,9 +1,10 @@
 //! Finds the base branch, and the policy that it holds.
 
-use std::{env, fs};
+use std::fs;
 
 use anyhow::{Context, Result};
 
+use crate::environment::variable;
 use crate::git::{Oid, Repo};
 use crate::policy::{Config, POLICY_FILE};
 
@@ -61,10 +62,7 @@ impl Base {
     }
 
     fn default_branch(repo: &Repo) -> Result<Self> {
-        let from_ci = CI_VARIABLES
-            .iter()
-            .filter_map(|name| env::var(name).ok())
-            .find(|name| !name.is_empty());
+        let from_ci = CI_VARIABLES.iter().find_map(|name| variable(name));
         if let Some(base) = from_ci.and_then(|name| Self::named(repo, &name).ok()) {
             return Ok(base);
         }

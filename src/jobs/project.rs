@@ -36,7 +36,7 @@ impl Project {
         let repo = Address::authorize(repo, &Default::default())?;
         let (base, config) = Base::with_policy(&repo, base)?;
         let repo = Address::authorize(repo, &config.forge)?;
-        let config = config.overridden_by(|name| env::var(name).ok())?;
+        let config = config.overridden_by(crate::environment::variable)?;
         let redactor = Redactor::from_env(&config);
         Ok(Self {
             repo,

@@ -7,6 +7,7 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::spending::{Amount, Spending, Tally, Usage, day_of};
+use crate::count::counted;
 use crate::policy::settings::budget::{Budget as BudgetSettings, Money, Price};
 
 /// The stretch that a limit covers.
@@ -49,24 +50,6 @@ impl Unit {
             Self::CostMicros => settings.display(Money(count)),
         }
     }
-}
-
-/// `count` with its thousands set apart.
-pub fn grouped(count: u64) -> String {
-    let mut digits = count.to_string();
-    for end in (1..digits.len()).rev().skip(2).step_by(3) {
-        digits.insert(end, ',');
-    }
-    digits
-}
-
-/// `count` with a noun whose plural adds an s.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        grouped(count),
-        if count == 1 { "" } else { "s" }
-    )
 }
 
 /// One limit, and how much of it is used.

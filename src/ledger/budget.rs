@@ -1,17 +1,18 @@
 //! The hard budget: tokens are reserved in the ledger before a model call, and settled after it.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::Ledger;
-use super::allowance::{self, Allowance, Period, Unit, counted};
+use super::allowance::{self, Allowance, Period, Unit};
 use super::event::{Action, Entry, Event};
 use super::replica::{Damage, Replica};
 use super::share::Outcome;
 use super::spending::{Amount, Spending, Tally, Usage};
+use crate::count::counted;
 use crate::git::Oid;
 use crate::policy::settings::budget::{Budget as Settings, Price};
 use crate::policy::{Config, Identity};
@@ -100,10 +101,6 @@ pub struct Budget {
     run: Mutex<(Tally, Usage)>,
 }
 
-fn locked<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
-    value.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Budget {
     /// Starts a run: the limits per run count from here.
     pub fn new(ledger: &Ledger, config: &Config, identity: &Identity) -> Self {
@@ -118,12 +115,12 @@ impl Budget {
 
     /// Names the commit and the ticket in the events of the calls that follow.
     pub fn charge_to(&self, commit: &Oid, ticket: Option<&str>) {
-        *locked(&self.subject) = (Some(commit.clone()), ticket.map(str::to_owned));
+        *self.subject.lock() = (Some(commit.clone()), ticket.map(str::to_owned));
     }
 
     /// Sets tokens aside for `call`, with its output cut to fit every limit. A denial is recorded.
     pub fn reserve(&self, call: &Call) -> Result<Result<Reservation, Denied>> {
-        let mut run = locked(&self.run);
+        let mut run = self.run.lock();
         let mut answer = None;
         let outcome = Replica::lock(&self.ledger)?.append(|state| {
             let decision = self.decide(call, &state.spending, run.0)?;
@@ -166,7 +163,7 @@ impl Budget {
             &usage,
             &self.settings.price(&call.model).unwrap_or_default(),
         );
-        let mut run = locked(&self.run);
+        let mut run = self.run.lock();
         run.0.settle(held, bill);
         run.1 += usage;
         let detail = format!(
@@ -190,12 +187,12 @@ impl Budget {
 
     /// What this run has been billed.
     pub fn run_total(&self) -> Usage {
-        locked(&self.run).1
+        self.run.lock().1
     }
 
     /// The tokens that the tightest limit leaves, as last seen. Only a reservation secures them.
     pub fn remaining(&self) -> Result<u64> {
-        let (spending, run) = (self.ledger.spending()?, locked(&self.run).0);
+        let (spending, run) = (self.ledger.spending()?, self.run.lock().0);
         let limits = Allowance::all(
             &self.settings,
             &spending,
@@ -276,7 +273,7 @@ impl Budget {
     }
 
     fn entry(&self, action: Action, detail: String) -> Entry {
-        let (commit, ticket) = locked(&self.subject).clone();
+        let (commit, ticket) = self.subject.lock().clone();
         Entry {
             commit,
             ticket,

@@ -27,7 +27,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use allowance::{Allowance, Period, Unit, counted, grouped};
+pub use allowance::{Allowance, Period, Unit};
 pub use audit::Health;
 pub use budget::{Budget, Call, Denied, Reservation};
 pub use changes::{Change, Changes};

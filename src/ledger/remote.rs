@@ -1,10 +1,11 @@
 //! The git remote that the ledger is shared through, and what this process has learned about it.
 
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::BRANCH;
@@ -65,11 +66,11 @@ impl Remote {
     }
 
     fn contact(&self) -> Contact {
-        *self.contact.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.contact.lock()
     }
 
     pub fn note(&self, contact: Contact) {
-        *self.contact.lock().unwrap_or_else(PoisonError::into_inner) = contact;
+        *self.contact.lock() = contact;
     }
 
     /// Whether a read can do without it: this process found it sound, absent or out of reach.

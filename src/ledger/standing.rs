@@ -8,9 +8,10 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Ledger;
 use super::changes::{Changes, News};
 use super::event::{Action, Entry, Event};
-use super::{Ledger, counted};
+use crate::count::counted;
 use crate::policy::autonomy::{Ladder, Level, Signal, modules};
 use crate::policy::settings::autonomy::Autonomy;
 use crate::policy::{Config, Identity, Ticket};

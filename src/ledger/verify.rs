@@ -6,10 +6,11 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::Ledger;
 use super::event::{Action, Event};
 use super::format::{EVENTS_PER_FILE, STATE_FILE, State, file_after, parse_mark};
 use super::store::{self, Chain};
-use super::{Ledger, counted};
+use crate::count::counted;
 use crate::git::{Oid, Repo, TreeEntry};
 
 /// The result of verifying a head.

@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::provider::{BrokeOff, Provider, Traits, variable};
+use super::provider::{BrokeOff, Provider, Traits};
 use super::wire::{Endpoint, Response};
 use super::{Message, Reply, Request, Stop};
+use crate::environment::variable;
 use crate::ledger::Usage;
 
 pub(super) const DEFAULT_MODEL: &str = "claude-opus-5-5";

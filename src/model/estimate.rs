@@ -4,7 +4,7 @@
 //! high, which would strand the end of a small budget. But prompts mostly repeat or extend earlier
 //! ones, and what the server billed for an earlier prompt bounds all that the two share.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use parking_lot::Mutex;
 
 /// For the chat template around each message.
 const PER_MESSAGE: u64 = 16;
@@ -38,7 +38,7 @@ impl Estimator {
             PER_PROMPT_WITH_TOOLS
         };
         let by_length = prompt.len() as u64 + messages as u64 * PER_MESSAGE + preamble;
-        let billed = self.billed();
+        let billed = self.billed.lock();
         let from = |earlier: &Billed| {
             let shared = earlier
                 .prompt
@@ -57,11 +57,7 @@ impl Estimator {
 
     /// A server that has billed more than a prompt's length allows is believed, and no estimate is.
     pub fn was_exceeded(&self) -> bool {
-        self.billed().iter().any(Billed::exceeds_length)
-    }
-
-    fn billed(&self) -> MutexGuard<'_, Vec<Billed>> {
-        self.billed.lock().unwrap_or_else(PoisonError::into_inner)
+        self.billed.lock().iter().any(Billed::exceeds_length)
     }
 
     pub fn learn(&self, prompt: &str, messages: usize, tokens: u64) {
@@ -69,7 +65,7 @@ impl Estimator {
         if tokens < prompt.len() as u64 / 8 {
             return;
         }
-        let mut billed = self.billed();
+        let mut billed = self.billed.lock();
         if billed.len() == REMEMBERED {
             billed.remove(0);
         }

@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use super::provider::{BrokeOff, Provider, TOOL_USER_PARAMETERS, Traits, variable};
+use super::provider::{BrokeOff, Provider, TOOL_USER_PARAMETERS, Traits};
 use super::wire::{Endpoint, Response};
 use super::{Message, Reply, Request, Stop, openai};
+use crate::environment::variable;
 use crate::ledger::Usage;
 
 pub(super) const DEFAULT_MODEL: &str = "qwen2.5-coder";

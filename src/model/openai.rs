@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::provider::{BrokeOff, Provider, TOOL_USER_PARAMETERS, Traits, variable};
+use super::provider::{BrokeOff, Provider, TOOL_USER_PARAMETERS, Traits};
 use super::wire::{Endpoint, Response};
 use super::{Message, Reply, Request, Stop, ToolCall};
+use crate::environment::variable;
 use crate::ledger::Usage;
 use crate::pattern;
 

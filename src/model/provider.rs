@@ -64,7 +64,3 @@ pub(super) const TOOL_USER_PARAMETERS: f64 = 14e9;
 #[derive(Debug, thiserror::Error)]
 #[error("the reply broke off: {0}")]
 pub(super) struct BrokeOff(pub String);
-
-pub(super) fn variable(name: &str) -> Option<String> {
-    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
-}

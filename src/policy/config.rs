@@ -70,9 +70,8 @@ impl Config {
         Ok(config)
     }
 
-    /// Applies the operator's `DEPUTY_*` variables. CI systems pass an unset one as empty.
+    /// Applies the operator's `DEPUTY_*` variables.
     pub fn overridden_by(mut self, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let variable = |name| Some(variable(name)?.trim().to_owned()).filter(|v| !v.is_empty());
         self.identity = variable("DEPUTY_IDENTITY").or(self.identity);
         self.model = variable("DEPUTY_MODEL").or(self.model);
         if let Some(tokens) = variable("DEPUTY_TOKEN_BUDGET") {

@@ -1,9 +1,9 @@
 //! The checks that a proof made, each with its result. One that was not made is not listed.
 
-use super::finding::counted;
 use super::reading::Constraint;
 use super::trials::Purpose;
 use super::{Before, Proof};
+use crate::count::counted;
 
 pub struct Check {
     pub text: String,

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::checklist::checklist;
-use super::finding::counted;
 use super::{CriterionProof, Finding, Proof, Status};
+use crate::count::counted;
 use crate::git::FileDiff;
 use crate::quote::{code, inline};
 

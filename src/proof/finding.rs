@@ -67,8 +67,3 @@ pub(super) fn listed(names: impl IntoIterator<Item = impl fmt::Display>) -> Stri
         more => format!("{shown} and {more} more"),
     }
 }
-
-/// "1 test", "2 tests".
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::checklist::checklist;
-use super::finding::counted;
 use super::{CriterionProof, Finding, Proof};
+use crate::count::counted;
 
 const MAX_TESTS: usize = 10;
 const LOG_LINES: usize = 15;

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use parking_lot::Mutex;
 
 use super::bench::Bench;
 use super::host::Host;
@@ -111,7 +112,7 @@ impl Lab {
         let outcome = self.carry_out(trial, method, false)?;
         // With more time, a trial that ran out of it may end otherwise.
         if outcome.exit != Exit::TimedOut || trial.timeout.is_none() {
-            locked(&self.outcomes).insert(key(trial), outcome.clone());
+            self.outcomes.lock().insert(key(trial), outcome.clone());
         }
         Ok(outcome)
     }
@@ -123,7 +124,7 @@ impl Lab {
 
     /// The last outcome of the same trial in this lab.
     pub fn cached(&self, trial: &Trial) -> Option<Outcome> {
-        locked(&self.outcomes).get(&key(trial)).cloned()
+        self.outcomes.lock().get(&key(trial)).cloned()
     }
 
     /// A control run, with the user's environment, network and ignored secrets, on the trial's own tree.
@@ -177,9 +178,4 @@ fn key(trial: &Trial) -> Trial {
         origin: Origin::Untrusted,
         ..trial.clone()
     }
-}
-
-/// What these locks guard is only ever replaced whole, so a panic cannot leave it half changed.
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

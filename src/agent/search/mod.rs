@@ -197,7 +197,7 @@ fn targets(task: &Task, job: &Assignment) -> Result<Vec<Excerpt>> {
         {
             functions.push(Excerpt {
                 path: path.to_string(),
-                lines: 1..=0,
+                lines: 1..=1,
                 function: Some(name.clone()),
                 code: String::new(),
             });

@@ -31,7 +31,7 @@ struct Stage<'a> {
 
 pub fn run(args: Args, out: &Output) -> Result<Status> {
     let sample = Sample::for_this_machine()?;
-    let model = Choice::of(&Config::default().overridden_by(|name| env::var(name).ok())?)?;
+    let model = Choice::of(&Config::default().overridden_by(crate::environment::variable)?)?;
     let folder = tempfile::Builder::new()
         .prefix("deputy-demo-")
         .disable_cleanup(args.keep)

@@ -17,10 +17,10 @@ use ureq::http::Method;
 pub use gitea::Gitea;
 pub use github::GitHub;
 
-use super::address::variable;
 use super::client::{Client, Tolerate, encode};
 use super::types::*;
 use super::{Address, Forge, GATE, Pages};
+use crate::environment::variable;
 use crate::logs::Redacted;
 
 pub trait Dialect {

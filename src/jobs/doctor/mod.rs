@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Project;
-use crate::ledger::{Budget, grouped};
+use crate::count::grouped;
+use crate::ledger::Budget;
 use crate::model::Choice;
 use crate::policy::POLICY_FILE;
 use crate::trial::{Backend, Lab, Trial};

@@ -140,7 +140,7 @@ pub fn triage(project: &Project, request: &Request) -> Result<Triaged> {
         .model
         .map(|model| model.usage())
         .map_or_else(Tokens::default, |usage| Tokens {
-            input: usage.input + usage.cache_read + usage.cache_write,
+            input: usage.all_input(),
             output: usage.output,
         });
     let comment = project

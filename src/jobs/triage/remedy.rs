@@ -384,6 +384,6 @@ fn escalation(fix: &str, paths: &[String], scope: &Scope) -> String {
 }
 
 fn objections(proof: &Proof) -> String {
-    let blocking = proof.findings.iter().filter(|finding| finding.blocks);
+    let blocking = proof.blocking();
     blocking.take(3).map(|finding| &finding.message).join(" ")
 }

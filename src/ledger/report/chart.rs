@@ -6,7 +6,8 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use maud::{Markup, html};
 
-use super::{Report, counted, day_of, grouped};
+use super::{Report, day_of};
+use crate::count::{counted, grouped};
 use crate::policy::autonomy::Level;
 
 const VIEW_BOX: &str = "0 0 480 200";

@@ -2,7 +2,8 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Report, chart, grouped};
+use super::{Report, chart};
+use crate::count::grouped;
 
 impl Report {
     /// The report as a self-contained HTML page.

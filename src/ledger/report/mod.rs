@@ -16,7 +16,7 @@ use serde::Serialize;
 use super::changes::{Change, Changes};
 use super::event::{Action, Decision, Event};
 use super::spending::{Amount, Tally, day_of};
-use super::{Ledger, Standing, counted, grouped};
+use super::{Ledger, Standing};
 use crate::git::Oid;
 use crate::policy::Identity;
 use crate::policy::settings::budget::Budget;

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Report, grouped};
+use super::Report;
+use crate::count::grouped;
 
 const BAR_WIDTH: u64 = 20;
 /// The page has every row.

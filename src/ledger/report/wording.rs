@@ -1,8 +1,9 @@
 //! What the terminal and the page both say.
 
 use super::{Ratio, Report, ranked};
+use crate::count::{counted, grouped};
 use crate::ledger::spending::day_of;
-use crate::ledger::{Amount, Standing, Step, counted, grouped};
+use crate::ledger::{Amount, Standing, Step};
 use crate::policy::settings::budget::Money;
 
 impl Report {

@@ -5,8 +5,8 @@ use itertools::Itertools;
 
 use super::claims::{MAX_NAMES, Statement};
 use super::names::{Known, looks_like_test};
+use crate::count::counted;
 use crate::pattern;
-use crate::proof::finding::counted;
 use crate::proof::written::{Written, family};
 use crate::proof::{Before, Change, Proof};
 use crate::syntax::is_test_path;

@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::lab::locked;
 use super::launch::{Limits, Order};
 use super::method::Method;
 use super::ports::Door;
@@ -45,7 +44,8 @@ impl<'a> Bench<'a> {
         let folder = Folder::new(&lab.scratch.folder, "trial-")?;
         let mirror = (!method.overlays)
             .then(|| {
-                locked(&lab.mirrors)
+                lab.mirrors
+                    .lock()
                     .pop()
                     .map_or_else(|| Mirror::new(&lab.scratch.folder), Ok)
             })
@@ -59,7 +59,7 @@ impl<'a> Bench<'a> {
             .map(|copy| Relocation::new(checkout, copy))
             .transpose()?;
         let root = copy.unwrap_or_else(|| checkout.to_owned());
-        let warm = locked(&lab.shelf).pick(trial, &root);
+        let warm = lab.shelf.lock().pick(trial, &root);
         let (stores, no_stamps) = (folder.join("objects"), Stamps::new());
         let request = Request {
             upper: &folder.child(volumes::upper(volumes::TREE))?,
@@ -158,7 +158,7 @@ impl<'a> Bench<'a> {
         } else if !self.control {
             self.hand_on(&volumes)?;
         }
-        locked(&self.lab.mirrors).extend(self.mirror.take());
+        self.lab.mirrors.lock().extend(self.mirror.take());
         Ok(Some(outcome))
     }
 

@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::Bench;
 use crate::trial::host::{CARGO_OUTPUT, Cache};
-use crate::trial::lab::locked;
 use crate::trial::launch::{Isolation, Overlay};
 use crate::trial::method::suits_overlay;
 use crate::trial::scratch::Folder;
@@ -187,7 +186,7 @@ impl<'a> Bench<'a> {
                 self.trial.origin,
                 self.root.clone(),
             );
-            locked(&self.lab.shelf).put(Warm {
+            self.lab.shelf.lock().put(Warm {
                 folder,
                 below,
                 stamps,

@@ -23,7 +23,8 @@ pub fn have(tool: &str) -> bool {
         );
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
         // Unlike `eprintln!`, this is not captured.
-        writeln!(std::io::stderr(), "SKIPPED {test}: needs {tool}").unwrap();
+        let line = format!("SKIPPED {test}: needs {tool}\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     found
 }
