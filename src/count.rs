@@ -16,3 +16,14 @@ pub fn counted(count: impl Display, noun: &str) -> String {
     let count = grouped(count);
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn thousands_are_set_apart() {
+        assert_eq!(
+            [0, 999, 1_000, 12_345_678].map(super::grouped),
+            ["0", "999", "1,000", "12,345,678"]
+        );
+    }
+}
