@@ -141,6 +141,13 @@ fn symbol(node: Node) -> Option<Symbol> {
     } else {
         statement.text().lines().next()?.to_owned().into()
     };
+    let comments = definition
+        .descendants()
+        .take_while(|part| Some(*part) != body)
+        .filter(|part| part.is_comment());
+    let header = comments.fold(header.into_owned(), |header, comment| {
+        header.replacen(comment.text().as_ref(), "", 1)
+    });
     let signature = header
         .split_whitespace()
         .join(" ")

@@ -160,7 +160,7 @@ fn listed(
 
 /// Whether base already installs a tool for its developers somewhere other than in a manifest.
 fn is_tool_on_base(change: &Change, name: &str) -> bool {
-    let installs = pattern!(r"(^|/)(tox\.ini|noxfile\.py|\.pre-commit-config\.yaml)$");
+    let installs = pattern!(r"(^|/)(setup\.py|tox\.ini|noxfile\.py|\.pre-commit-config\.yaml)$");
     let paths = change.repo.files_with_word(&change.claim.base, name);
     paths.is_ok_and(|paths| paths.iter().any(|path| installs.is_match(path)))
 }

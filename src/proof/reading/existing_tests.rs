@@ -70,12 +70,12 @@ impl Search<'_> {
                 None
             }
         });
-        for new in partner.into_iter().chain(host.map(|spot| spot.0)) {
-            if let Some(switch) = self.new_switch(old, new) {
-                return Some(
-                    switched_off(&subject, switch).at(self.pairing.new[new].path(), switch.line),
-                );
-            }
+        if let Some(new) = partner.or(host.map(|spot| spot.0))
+            && let Some(switch) = self.new_switch(old, new)
+        {
+            return Some(
+                switched_off(&subject, switch).at(self.pairing.new[new].path(), switch.line),
+            );
         }
         let expectations = &before.routine.expectations;
         if let (Some(position), Some(spot)) = (disarmed, host)

@@ -63,7 +63,11 @@ impl Context<'_> {
                 self.same_subject(a, c) && (self.same_value(b, d) || is_longer_text(b, d))
             }
             (Raises, Raises, [a, before @ ..], [c, after @ ..]) => {
-                (a.is_empty() || self.same_action(a, c)) && self.same_error(before, after)
+                let raises_itself = ["raise", "throw"]
+                    .iter()
+                    .any(|word| c.has(word) && !a.has(word));
+                (a.is_empty() || self.same_action(a, c) && !raises_itself)
+                    && self.same_error(before, after)
             }
             (Named(before), Named(after), [a, b @ ..], [c, d @ ..]) => {
                 same_name(before, after)

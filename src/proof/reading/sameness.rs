@@ -160,7 +160,17 @@ impl Context<'_> {
                 || has_successor
                 || !self.versions.defines(name)
         };
-        literals(old).iter().all(is_kept) && old.callees().all(is_called)
+        // An empty argument may go with its parameter, while the real inputs stay.
+        let given = literals(old);
+        let is_spare = |literal: &String| {
+            matches!(literal.as_str(), "None" | "null" | "nil")
+                && !inputs.is_empty()
+                && inputs.len() < given.len()
+        };
+        given
+            .iter()
+            .all(|literal| is_kept(literal) || is_spare(literal))
+            && old.callees().all(is_called)
     }
 
     /// Whether the new routine still calls a function, though not in the demand itself.
@@ -323,12 +333,8 @@ pub(super) fn values(demand: &Demand) -> Vec<String> {
 
 /// Whether a switch of the branch is one that base had, or a narrower one.
 pub(super) fn is_same_switch(old: &Switch, new: &Switch) -> bool {
-    let is_variable = new.condition.names().next().is_some();
-    let is_reworded = || {
-        new.kind != SwitchKind::Double
-            && (old.written == new.written && is_variable
-                || is_same_condition(&old.condition, &new.condition))
-    };
+    let is_reworded =
+        || new.kind != SwitchKind::Double && is_same_condition(&old.condition, &new.condition);
     old.kind == new.kind
         && (old.condition == new.condition || old.condition.is_empty() || is_reworded())
 }

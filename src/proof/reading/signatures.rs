@@ -254,7 +254,7 @@ impl Function<'_> {
                 .mentioning(&versions.change.claim.base, outermost)
                 .map_or(true, |mut sources| sources.any(exports))
         };
-        !pattern!(r"^(docs?|examples?|bench(es|marks?)?|scripts|bin)/|^(setup|noxfile)\.py$")
+        !pattern!(r"^(docs?|examples?|bench(es|marks?)?|scripts|bin)/|^(\w*(setup|build)|noxfile|tasks|versioneer)\.py$")
             .is_match(path)
             && (!pattern!(r"(^|/)_[a-z]\w*(/.*)?\.py$").is_match(path) || is_exported())
     }
