@@ -138,6 +138,8 @@ fn symbol(node: Node) -> Option<Symbol> {
         .slice(start..body.unwrap_or(statement).bytes().start.max(start));
     let header = if body.is_some() {
         header
+    } else if is_declaration && node.kind() != "macro_definition" {
+        statement.text()
     } else {
         statement.text().lines().next()?.to_owned().into()
     };

@@ -114,7 +114,7 @@ fn matcher(
             return Some(Demand::of_equality(first, second, wanted, language));
         }
         "ne" => return Some(Demand::of_equality(first, second, !wanted, language)),
-        "none" | "null" | "nil" | "noerror" => return Some(equals(nothing, wanted)),
+        "none" | "null" | "nil" | "noerror" | "iferror" => return Some(equals(nothing, wanted)),
         "error" if language == Language::Go => return Some(equals(nothing, !wanted)),
         "undefined" | "defined" => {
             return Some(equals("undefined", wanted == (verb == "undefined")));

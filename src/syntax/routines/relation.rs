@@ -371,7 +371,8 @@ impl fmt::Display for Demand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let joined = |between| self.operands.iter().join(between);
         let text = match &self.relation {
-            Relation::Equal | Relation::Similar => joined(" == "),
+            Relation::Equal => joined(" == "),
+            Relation::Similar => joined(" loosely equals "),
             Relation::Unequal => joined(" != "),
             Relation::Less => joined(" < "),
             Relation::AtMost => joined(" <= "),
