@@ -8,8 +8,9 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::draft::Draft;
+use super::excerpt::{Excerpt, byte_range, is_function, last_name, overlap};
 use super::task::Task;
-use crate::syntax::{Language, Symbol, SymbolKind, is_test_path};
+use crate::syntax::{Language, Symbol, is_test_path};
 use crate::trial::TestId;
 use crate::{logs, pattern};
 
@@ -25,15 +26,6 @@ pub struct Clues<'a> {
     pub failing: &'a [TestId],
     pub log: &'a str,
     pub culprit: &'a [(String, RangeInclusive<u32>)],
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Excerpt {
-    pub path: String,
-    pub lines: RangeInclusive<u32>,
-    /// The qualified name, where the lines are one function.
-    pub function: Option<String>,
-    pub code: String,
 }
 
 pub struct Located {
@@ -145,10 +137,13 @@ impl Finder<'_> {
             .cloned()
     }
 
+    /// Whether a line is in a test, or in a helper that only tests have.
     fn is_in_test(&self, path: &str, line: u32) -> bool {
         is_test_path(path)
             || self.draft.parse(path).is_some_and(|(_, source)| {
-                source.tests().iter().any(|test| test.lines.contains(&line))
+                let symbols = source.symbols();
+                let mut around = symbols.iter().filter(|symbol| symbol.lines.contains(&line));
+                around.any(|symbol| source.definition(symbol).is_test_code())
             })
     }
 
@@ -161,9 +156,7 @@ impl Finder<'_> {
             .parse(path)
             .map(|(_, source)| source.symbols())
             .unwrap_or_default();
-        let overlaps = |symbol: &&Symbol| {
-            symbol.lines.start() <= lines.end() && lines.start() <= symbol.lines.end()
-        };
+        let overlaps = |symbol: &&Symbol| overlap(&symbol.lines, &lines);
         let mut excerpts = symbols
             .iter()
             .filter(|symbol| is_function(symbol))
@@ -270,7 +263,7 @@ impl Finder<'_> {
                     * 0.6f64.powi(depth)
                     * (callers[&name] as f64 / excerpts.len() as f64).sqrt();
                 for excerpt in excerpts {
-                    if !is_test_path(&excerpt.path) {
+                    if !self.is_in_test(&excerpt.path, *excerpt.lines.start()) {
                         self.add(excerpt.clone(), score);
                     }
                     frontier.push(excerpt);
@@ -313,53 +306,6 @@ impl Finder<'_> {
             .take(4)
             .collect()
     }
-}
-
-impl Excerpt {
-    pub fn of(path: &str, text: &str, symbol: &Symbol) -> Self {
-        Self {
-            function: Some(symbol.qualified.clone()),
-            ..Self::lines(path, text, symbol.lines.clone())
-        }
-    }
-
-    pub fn lines(path: &str, text: &str, lines: RangeInclusive<u32>) -> Self {
-        let code = text[byte_range(text, &lines)].to_owned();
-        Self {
-            path: path.to_owned(),
-            lines,
-            function: None,
-            code,
-        }
-    }
-}
-
-/// Where these lines are in `text`, without the last one's line break.
-pub fn byte_range(text: &str, lines: &RangeInclusive<u32>) -> std::ops::Range<usize> {
-    let start_of = |line: u32| {
-        text.split_inclusive('\n')
-            .take(line as usize - 1)
-            .map(str::len)
-            .sum::<usize>()
-    };
-    let (start, end) = (start_of(*lines.start()), start_of(lines.end() + 1));
-    start..if text[start..end].ends_with('\n') {
-        end - 1
-    } else {
-        end
-    }
-}
-
-pub fn is_function(symbol: &Symbol) -> bool {
-    matches!(symbol.kind, SymbolKind::Function | SymbolKind::Method)
-}
-
-pub fn last_name(qualified: &str) -> &str {
-    qualified
-        .rsplit(['.', ':', '>', '#'])
-        .next()
-        .unwrap_or(qualified)
-        .trim()
 }
 
 fn letters(name: &str) -> String {

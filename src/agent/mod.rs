@@ -6,6 +6,7 @@
 
 mod draft;
 mod edit;
+mod excerpt;
 mod guard;
 mod judge;
 mod locate;

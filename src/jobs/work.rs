@@ -231,9 +231,7 @@ impl<'a> Work<'a> {
             !matches!(outcome.exit, Exit::Code(126 | 127)) && !no_runner,
             "`{}` cannot start in the sandbox: {}\nInstall what it needs, or set `test` in deputy.toml. `deputy trial` runs it by hand.",
             self.job.command,
-            self.project
-                .redactor
-                .redact(outcome.log.trim().lines().last().unwrap_or_default())
+            self.project.redactor.redact(&outcome.last_line())
         );
         if !outcome.passed() {
             log::warn!(

@@ -52,6 +52,16 @@ impl Outcome {
         self.exit == Exit::Code(0)
     }
 
+    /// The last thing that the command printed.
+    pub fn last_line(&self) -> String {
+        crate::logs::clean(&self.log)
+            .trim()
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .to_owned()
+    }
+
     /// The tests that failed or ended in an error.
     pub fn failures(&self) -> impl Iterator<Item = &TestResult> {
         self.tests.iter().filter(|test| test.status.is_failure())

@@ -11,10 +11,12 @@ use similar::{DiffTag, TextDiff};
 use super::sampler::Sampler;
 use super::{graft, prompt};
 use crate::agent::draft::Draft;
-use crate::agent::locate::{Clues, Excerpt, last_name, locate};
+use crate::agent::excerpt::{Excerpt, last_name, overlap};
+use crate::agent::locate::{Clues, locate};
 use crate::agent::task::Task;
 use crate::git::Oid;
 use crate::logs;
+use crate::syntax::is_test_path;
 use crate::trial::{Outcome, TestId, TestStatus};
 
 /// Which suspect each sample is spent on, by rank. Runs of one let the server reuse the prompt.
@@ -177,7 +179,22 @@ impl<'a, 'c> Climb<'a, 'c> {
                     culprit,
                 },
             )?;
-            (located.suspects, located.tests.into_iter().next())
+            // Taking the culprit out is known to be enough, so a fix can be had within it.
+            let is_culprit = |suspect: &Excerpt| {
+                culprit
+                    .iter()
+                    .any(|(path, lines)| *path == suspect.path && overlap(lines, &suspect.lines))
+            };
+            let (within, others): (Vec<_>, Vec<_>) =
+                located.suspects.into_iter().partition(|suspect| {
+                    is_culprit(suspect)
+                        && self.task.guard.allows(&suspect.path)
+                        && !is_test_path(&suspect.path)
+                });
+            (
+                if within.is_empty() { others } else { within },
+                located.tests.into_iter().next(),
+            )
         } else {
             let current = |named: &Excerpt| {
                 let (text, source) = draft.parse(&named.path)?;
@@ -200,18 +217,14 @@ impl<'a, 'c> Climb<'a, 'c> {
         Ok((suspects, test))
     }
 
-    /// The best that can be made of one reply, if that is progress. A repair often holds one right
+    /// The best that can be made of one reply, if that is progress. A sample often holds one right
     /// line among needless or wrong ones, so its parts are tried alone first.
     fn attempt(&mut self, target: &Excerpt, reply: &str) -> Result<Option<Rung<'a>>> {
         let file = self.best.draft.show(&target.path).unwrap_or_default();
         let Some(whole) = graft::apply(&file, target, reply) else {
             return Ok(None);
         };
-        let mut versions = if self.wish.is_none() {
-            parts(&file, &whole)
-        } else {
-            Vec::new()
-        };
+        let mut versions = parts(&file, &whole);
         versions.push(whole);
         let mut best: Option<Rung> = None;
         for version in versions {

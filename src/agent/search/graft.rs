@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::agent::edit::{first_indent, indent_of, refuse_elision, shifted, spliced};
-use crate::agent::locate::{Excerpt, byte_range, is_function, last_name};
+use crate::agent::excerpt::{Excerpt, byte_range, is_function, last_name};
 use crate::pattern;
 use crate::syntax::{Language, Source, SymbolKind};
 

@@ -6,11 +6,11 @@ use itertools::Itertools;
 use super::graft;
 use crate::agent::Assignment;
 use crate::agent::edit::{first_indent, shifted};
-use crate::agent::locate::{Excerpt, last_name};
+use crate::agent::excerpt::{Excerpt, last_name};
 use crate::agent::task::{Task, head};
-use crate::proof;
 use crate::syntax::Language;
 use crate::trial::Outcome;
+use crate::{pattern, proof};
 
 /// What the ticket asks of the code.
 pub fn wish(job: &Assignment) -> String {
@@ -76,14 +76,10 @@ pub fn test(target: &Excerpt, example: &str, criterion: &str) -> String {
 
 /// What went wrong in a trial, in a few lines.
 pub fn failure(task: &Task, outcome: &Outcome) -> anyhow::Result<String> {
-    let is_telling = |line: &&str| {
-        crate::pattern!(r"(?i)^E |assert|error|expected|left|right|\bgot\b|\bwant\b|raise")
-            .is_match(line)
-    };
     let messages = outcome
         .failures()
         .take(2)
-        .flat_map(|test| test.message.lines().filter(is_telling).take(3));
+        .flat_map(|test| telling_lines(&test.message));
     let text = messages
         .map(|line| head(line.trim_start_matches("E ").trim(), 200))
         .unique()
@@ -94,6 +90,26 @@ pub fn failure(task: &Task, outcome: &Outcome) -> anyhow::Result<String> {
         text
     };
     Ok(format!("The error is:\n{text}\n\n"))
+}
+
+/// The lines of a failure that say what went wrong. pytest marks them, among its listing of the source.
+fn telling_lines(message: &str) -> Vec<&str> {
+    let marks = [
+        pattern!(r"^E +\S"),
+        pattern!(r"(?i)assert|error|expected|left|right|\bgot\b|\bwant\b"),
+    ];
+    let marked = |mark: &regex::Regex| {
+        message
+            .lines()
+            .filter(|line| mark.is_match(line))
+            .take(3)
+            .collect_vec()
+    };
+    marks
+        .into_iter()
+        .map(marked)
+        .find(|lines| !lines.is_empty())
+        .unwrap_or_default()
 }
 
 fn fenced(path: &str, code: &str) -> String {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::graft;
 use crate::agent::draft::Draft;
 use crate::agent::edit::{first_indent, shifted, spliced};
-use crate::agent::locate::{Excerpt, byte_range};
+use crate::agent::excerpt::{Excerpt, byte_range};
 use crate::agent::task::Task;
 use crate::pattern;
 use crate::syntax::{Language, is_test_path};
@@ -129,7 +129,7 @@ impl TestFile {
         let examples = examples
             .trim_end_matches('.')
             .split(';')
-            .flat_map(|part| part.split(" and "))
+            .flat_map(|part| part.splitn(part.matches(" == ").count().max(1), " and "))
             .map(str::trim);
         let sides = examples.map(|example| {
             example

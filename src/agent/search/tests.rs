@@ -8,7 +8,7 @@ use super::scaffold::TestFile;
 use super::{graft, prompt};
 use crate::agent::Assignment;
 use crate::agent::draft::Draft;
-use crate::agent::locate::{Excerpt, last_name};
+use crate::agent::excerpt::{Excerpt, last_name};
 use crate::agent::task::Task;
 use crate::trial::runner::status_of;
 use crate::trial::{Outcome, TestId, TestStatus};

@@ -6,7 +6,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::agent::draft::Draft;
-use crate::agent::locate::{Clues, Excerpt, is_function, locate};
+use crate::agent::excerpt::{Excerpt, is_function};
+use crate::agent::locate::{Clues, locate};
 use crate::agent::task::{Goal, Task, head};
 use crate::agent::{Assignment, Defect};
 use crate::syntax::is_test_path;

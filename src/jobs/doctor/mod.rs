@@ -142,7 +142,12 @@ fn tests(project: &Project, lab: &Lab) -> Result<Check> {
     Ok(match (outcome.passed(), outcome.tests.len()) {
         (false, _) => Check::fail(
             "tests",
-            format!("`{command}` {} on {}", outcome.exit, base.name),
+            format!(
+                "`{command}` {} on {}: {}",
+                outcome.exit,
+                base.name,
+                outcome.last_line()
+            ),
             "see why with `deputy trial`. If `deputy trial --unconfined` passes, open what the tests need under [sandbox] in deputy.toml",
         ),
         (true, 0) => Check::warn(

@@ -1,0 +1,65 @@
+//! A function, or a run of lines, taken from a file to be shown or replaced.
+
+use std::ops::RangeInclusive;
+
+use crate::syntax::{Symbol, SymbolKind};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Excerpt {
+    pub path: String,
+    pub lines: RangeInclusive<u32>,
+    /// The qualified name, where the lines are one function.
+    pub function: Option<String>,
+    pub code: String,
+}
+
+impl Excerpt {
+    pub fn of(path: &str, text: &str, symbol: &Symbol) -> Self {
+        Self {
+            function: Some(symbol.qualified.clone()),
+            ..Self::lines(path, text, symbol.lines.clone())
+        }
+    }
+
+    pub fn lines(path: &str, text: &str, lines: RangeInclusive<u32>) -> Self {
+        let code = text[byte_range(text, &lines)].to_owned();
+        Self {
+            path: path.to_owned(),
+            lines,
+            function: None,
+            code,
+        }
+    }
+}
+
+/// Where these lines are in `text`, without the last one's line break.
+pub fn byte_range(text: &str, lines: &RangeInclusive<u32>) -> std::ops::Range<usize> {
+    let start_of = |line: u32| {
+        text.split_inclusive('\n')
+            .take(line as usize - 1)
+            .map(str::len)
+            .sum::<usize>()
+    };
+    let (start, end) = (start_of(*lines.start()), start_of(lines.end() + 1));
+    start..if text[start..end].ends_with('\n') {
+        end - 1
+    } else {
+        end
+    }
+}
+
+pub fn overlap(one: &RangeInclusive<u32>, other: &RangeInclusive<u32>) -> bool {
+    one.start() <= other.end() && other.start() <= one.end()
+}
+
+pub fn is_function(symbol: &Symbol) -> bool {
+    matches!(symbol.kind, SymbolKind::Function | SymbolKind::Method)
+}
+
+pub fn last_name(qualified: &str) -> &str {
+    qualified
+        .rsplit(['.', ':', '>', '#'])
+        .next()
+        .unwrap_or(qualified)
+        .trim()
+}
