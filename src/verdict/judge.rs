@@ -296,6 +296,12 @@ impl Judge<'_> {
             self.notes
                 .push(format!("Failing tests that were not examined: {left}."));
         }
+        let logged = case.log.failures.len();
+        if logged > MOST_WATCHED {
+            self.notes.push(format!(
+                "The log has {logged} failing tests, and at most {MOST_WATCHED} are followed."
+            ));
+        }
         if let Some(why) = &self.probe.history.cut_short {
             self.notes.push(format!(
                 "The clone is shallow and older commits could not be fetched ({why}): check out the whole history."
