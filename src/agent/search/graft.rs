@@ -45,22 +45,14 @@ pub fn apply(file: &str, target: &Excerpt, reply: &str) -> Option<String> {
             )
         })
         .collect();
-    let mut text = match (target.code.is_empty(), indent.is_empty()) {
-        (true, _) if file.trim().is_empty() => format!("{helpers}{code}\n"),
-        (true, _) => format!("{file}{}{helpers}{code}\n", gap(&target.path)),
-        (false, true) if helpers.is_empty() || source.language() == Language::Python => spliced(
-            file,
-            byte_range(file, &target.lines),
-            &format!("{helpers}{code}"),
-        ),
-        // Elsewhere order does not matter, and a comment above the function must stay with it.
-        (false, _) if helpers.is_empty() => spliced(file, byte_range(file, &target.lines), &code),
-        (false, _) => format!(
-            "{}{}{}\n",
-            spliced(file, byte_range(file, &target.lines), &code),
-            gap(&target.path),
-            helpers.trim_end()
-        ),
+    let replaced = |code: &str| spliced(file, byte_range(file, &target.lines), code);
+    let mut text = if target.code.is_empty() {
+        with_definition(&target.path, file, &format!("{helpers}{code}"))
+    } else if helpers.is_empty() || indent.is_empty() && source.language() == Language::Python {
+        replaced(&format!("{helpers}{code}"))
+    } else {
+        // Here order does not matter, and a comment above the function must stay with it.
+        with_definition(&target.path, &replaced(&code), helpers.trim_end())
     };
     for import in source
         .imports()
@@ -97,6 +89,19 @@ pub fn parse(path: &str, reply: &str) -> Option<(String, Source)> {
         .filter_map(parsed)
         .find(|(source, _)| has_code(source))
         .map(|(source, text)| (text, source))
+}
+
+/// `file` with one more definition, after the others and before its tests or its entry point.
+fn with_definition(path: &str, file: &str, code: &str) -> String {
+    let closing =
+        pattern!(r"(?m)^(#\[cfg\(test\)\]\nmod |if __name__ |module\.exports)").find(file);
+    let (before, after) = file.split_at(closing.map_or(file.len(), |found| found.start()));
+    let parts = [before.trim_end(), code, after.trim_end()];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .join(&format!("\n{}", gap(path)))
+        + "\n"
 }
 
 /// `file` with one more import, after those that open it.
@@ -234,6 +239,19 @@ mod tests {
             .replace("os\n", "os\nimport math\n")
             .replace("return 3", "return math.pi");
         assert_eq!(applied("a.py", file, reply), Some(expected));
+    }
+
+    #[test]
+    fn a_new_function_goes_before_the_tests() {
+        let file = "fn a() {}\n\n#[cfg(test)]\nmod tests {}\n";
+        let new = Excerpt {
+            function: Some("b".into()),
+            ..Excerpt::lines("a.rs", "", 1..=1)
+        };
+        assert_eq!(
+            apply(file, &new, "fn b() {}"),
+            Some(file.replace("#[", "pub fn b() {}\n\n#["))
+        );
     }
 
     #[test]
