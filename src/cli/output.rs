@@ -8,6 +8,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::progress;
+use crate::logs::Redactor;
+use crate::policy::Config;
 use crate::quote;
 
 pub struct Output {
@@ -35,6 +37,8 @@ impl Output {
 
     pub fn error(&self, kind: &str, message: &str) {
         let style = AnsiColor::Red.on_default().bold();
+        // The policy may be what could not be read, so only the environment names secrets here.
+        let message = Redactor::from_env(&Config::default()).redact(message);
         let text = quote::terminal(message.trim_end());
         // With standard error gone, nobody is left to tell.
         drop(writeln!(

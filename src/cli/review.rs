@@ -61,8 +61,9 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     let mut value = serde_json::to_value(&examined.proof)?;
     value["branch"] = json!(examined.submission.branch);
     value["commit"] = json!(examined.submission.head);
-    value["diff"] = json!(project.redactor.redact(&examined.diff));
+    value["diff"] = json!(examined.diff);
     value["decision"] = json!(decision);
+    project.redactor.redact_json(&mut value);
     out.result(&value, || {
         project
             .redactor

@@ -37,23 +37,37 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     let project = Project::open(args.base.as_deref())?;
     project.discard_report(work::REPORT)?;
     let agent = project.config.agent_identity()?;
-    let sources: Vec<Source> = args
-        .tickets
-        .iter()
-        .map(|path| Source::read(path))
-        .try_collect()
-        .or_else(|error| {
-            if error.is::<Refusal>() {
-                project.ledger()?.record(
-                    &agent,
-                    Entry::new(Action::Refusal, format!("work: {error:#}")),
-                )?;
+    let mut all_ready = true;
+    let mut sources = Vec::new();
+    // One ticket's refusal is no reason to leave the others undone.
+    let pass_over = |path: &Path, error: anyhow::Error, project: &Project| {
+        if args.tickets.len() == 1 || !error.is::<Refusal>() {
+            return Err(error);
+        }
+        let reason = project.redactor.redact(&format!("{error:#}"));
+        let value =
+            json!({"outcome": "refused", "ticket": path.to_string_lossy(), "error": reason});
+        out.result(&value, || format!("{}: refused: {reason}", path.display()))
+    };
+    for path in &args.tickets {
+        match Source::read(path) {
+            Ok(source) => sources.push((path, source)),
+            Err(error) => {
+                if error.is::<Refusal>() {
+                    let entry = Entry::new(Action::Refusal, format!("work: {error:#}"));
+                    project.ledger()?.record(&agent, entry)?;
+                }
+                pass_over(path, error, &project)?;
+                all_ready = false;
             }
-            Err(error)
-        })?;
+        }
+    }
+    if sources.is_empty() {
+        return Ok(Status::Refused);
+    }
     let has_issues = sources
         .iter()
-        .any(|source| matches!(source, Source::Issue(_)));
+        .any(|(_, source)| matches!(source, Source::Issue(_)));
     let publishes = !args.local && Desk::is_within_reach(&project)?;
     let desk = match (has_issues, &args.base) {
         (true, None) => Some(Desk::open_on_forge_base(Project::open(None)?)?),
@@ -66,8 +80,7 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         .map_or(&project, |desk| &desk.project);
     let command = project.test_command(&args.command)?;
 
-    let mut all_ready = true;
-    for source in sources {
+    let is_ready = |source| -> Result<bool> {
         let (ticket, issue) = match source {
             Source::File(ticket) => (*ticket, None),
             Source::Issue(name) => {
@@ -94,7 +107,11 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
             }
             (None, None) => {}
         }
-        all_ready &= worked.is_none_or(|worked| worked.outcome == Outcome::Ready);
+        Ok(worked.is_none_or(|worked| worked.outcome == Outcome::Ready))
+    };
+    for (path, source) in sources {
+        all_ready &=
+            is_ready(source).or_else(|error| pass_over(path, error, project).map(|()| false))?;
     }
     Ok(Status::done_if(all_ready))
 }
@@ -131,6 +148,7 @@ pub(super) fn print(
 ) -> Result<()> {
     let mut value = to_json(worked, ticket)?;
     value["pull_request"] = pull.map(link).into();
+    project.redactor.redact_json(&mut value);
     out.result(&value, || {
         project.redactor.redact(&to_text(worked, pull)).into()
     })

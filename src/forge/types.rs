@@ -34,6 +34,8 @@ pub struct Repository {
 #[derive(Clone, Debug, Default)]
 pub struct BranchRules {
     pub protected: bool,
+    /// The branch does not exist, and the forge shows no rules until it does.
+    pub awaits_branch: bool,
     /// The token can push to the branch directly.
     pub can_push: Option<bool>,
     /// The token can merge a pull request that no one else has approved.
@@ -49,6 +51,7 @@ impl BranchRules {
     pub(super) fn unprotected() -> Self {
         Self {
             protected: false,
+            awaits_branch: false,
             can_push: Some(true),
             can_merge_alone: Some(true),
             can_rewrite: Some(true),
@@ -229,6 +232,7 @@ pub enum GateState {
 pub struct PostedStatus {
     pub by: Account,
     pub description: String,
+    pub at: Option<Timestamp>,
 }
 
 /// One run of a workflow, or one pipeline.

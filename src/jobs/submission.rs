@@ -60,10 +60,12 @@ impl Submission {
                 Action::Proposed { .. } | Action::AutofixBranch { .. }
             )
         };
+        // The last offer may be one that lost a race to push, so the head's own comes first.
         let Some(event) = ledger
             .on_branch(branch)?
             .into_iter()
-            .rfind(|event| is_offer(&event.action))
+            .filter(|event| is_offer(&event.action))
+            .max_by_key(|event| event.commit.as_ref() == Some(&found.head))
         else {
             return Ok(found);
         };

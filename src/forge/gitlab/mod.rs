@@ -128,6 +128,7 @@ impl Forge for GitLab {
             .any(admits);
         Ok(BranchRules {
             protected: true,
+            awaits_branch: false,
             can_push: Some(can_push),
             can_merge_alone: Some(
                 can_push

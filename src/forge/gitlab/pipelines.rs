@@ -98,6 +98,7 @@ impl GitLab {
             .max_by_key(|status| status.id);
         Ok(latest.map(|status| PostedStatus {
             by: wire::account(status.author),
+            at: status.created_at,
             description: status.description.unwrap_or_default(),
         }))
     }

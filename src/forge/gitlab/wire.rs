@@ -214,6 +214,7 @@ pub struct Status {
     pub id: u64,
     pub description: Option<String>,
     pub author: Option<User>,
+    pub created_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]

@@ -122,7 +122,10 @@ impl Dialect for Gitea {
             .get::<Branch>(&format!("branches/{}", encode(branch)))
             .unless(&[404])?
         else {
-            return Ok(BranchRules::default());
+            return Ok(BranchRules {
+                awaits_branch: true,
+                ..BranchRules::default()
+            });
         };
         if !branch.protected {
             return Ok(BranchRules::unprotected());
@@ -142,6 +145,7 @@ impl Dialect for Gitea {
         };
         Ok(BranchRules {
             protected: true,
+            awaits_branch: false,
             can_push: Some(branch.user_can_push),
             can_merge_alone: Some(
                 branch.user_can_merge && (branch.required_approvals == 0 || can_override),

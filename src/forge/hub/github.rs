@@ -78,6 +78,7 @@ impl Dialect for GitHub {
         };
         Ok(BranchRules {
             protected: rulesets.protected || classic.protected,
+            awaits_branch: false,
             can_push: allowed(rulesets.can_push, classic.can_push),
             can_merge_alone: allowed(rulesets.can_merge_alone, classic.can_merge_alone),
             can_rewrite: allowed(rulesets.can_rewrite, classic.can_rewrite),
@@ -175,6 +176,7 @@ fn ruleset_rules(client: &Client, branch: &str) -> Result<BranchRules> {
     let needs_approval = rules.iter().any(|rule| needs_approval(&rule.parameters));
     Ok(BranchRules {
         protected,
+        awaits_branch: false,
         can_push: Some(!has("update") && !has("pull_request")),
         can_merge_alone: Some(!has("update") && !needs_approval),
         can_rewrite: Some(!has("non_fast_forward") || !has("deletion")),
@@ -211,6 +213,7 @@ fn classic_rules(client: &Client, branch: &str) -> Result<BranchRules> {
     let reviews = &rules["required_pull_request_reviews"];
     Ok(BranchRules {
         protected: true,
+        awaits_branch: false,
         can_push: Some(exempt || reviews.is_null()),
         can_merge_alone: Some(exempt || !needs_approval(reviews)),
         can_rewrite: Some(enabled("allow_force_pushes") || enabled("allow_deletions")),

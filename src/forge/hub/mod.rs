@@ -256,6 +256,7 @@ impl<D: Dialect> Forge for Hub<D> {
             .max_by_key(|status| status.id);
         Ok(latest.map(|status| PostedStatus {
             by: wire::account(status.creator),
+            at: status.created_at.and_then(|time| time.parse().ok()),
             description: status.description.unwrap_or_default(),
         }))
     }

@@ -246,6 +246,8 @@ pub struct Status {
     pub id: u64,
     pub description: Option<String>,
     pub creator: Option<User>,
+    /// GitHub's schema does not promise a format for this one.
+    pub created_at: Option<String>,
 }
 
 #[derive(Deserialize)]

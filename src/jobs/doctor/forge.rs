@@ -70,7 +70,14 @@ pub fn examine(project: &Project) -> Result<Vec<Check>> {
         "under {place}, let the agent push to {}, and let nobody force-push or delete it",
         ledger::BRANCH
     );
-    let ledger_rules = forge.branch_rules(ledger::BRANCH)?;
+    let record = match project.config.ledger.remote.as_deref() {
+        None | Some("origin") => ledger_check(&forge.branch_rules(ledger::BRANCH)?, &keep_ledger),
+        Some(_) => Check::warn(
+            "record",
+            "the ledger is on another remote, whose rules were not read",
+            format!("check there by hand: {keep_ledger}"),
+        ),
+    };
     let mut checks = vec![
         token,
         forbidden(
@@ -91,7 +98,7 @@ pub fn examine(project: &Project) -> Result<Vec<Check>> {
             &format!("a pull request can be merged without {GATE}"),
             &require_gate,
         ),
-        ledger_check(&ledger_rules, &keep_ledger),
+        record,
     ];
     if rules.requires_signatures == Some(true) && project.config.agent.signing_key.is_none() {
         let fix = "set `signing_key` under [agent] in deputy.toml, and add that key to the agent's account";
@@ -118,6 +125,16 @@ fn forbidden(name: &'static str, possible: Option<bool>, danger: &str, fix: &str
 }
 
 fn ledger_check(rules: &BranchRules, fix: &str) -> Check {
+    if rules.awaits_branch {
+        return Check::warn(
+            "record",
+            format!(
+                "{} does not exist yet, and the forge shows its rules only once it does",
+                ledger::BRANCH
+            ),
+            format!("{fix}; then run this again after the first job"),
+        );
+    }
     if rules.can_push == Some(false) {
         return Check::fail(
             "record",

@@ -10,7 +10,7 @@ use super::{Occasion, attend, job};
 use crate::forge::{Build, BuildCause, BuildsOf, Job, Pull};
 use crate::jobs::triage;
 use crate::ledger::{Action, Entry};
-use crate::quote;
+use crate::{interrupt, quote};
 
 const MOST_TRIAGES: usize = 3;
 
@@ -93,9 +93,13 @@ fn examine(desk: &Desk, subject: &Subject, build: &Build) -> Result<Vec<Handled>
         return Ok(done);
     }
 
-    let findings = triage_jobs(desk, subject, build, &fresh)?;
+    // What was found before an error is published, so that the next run does not pay for it again.
+    let mut findings = Vec::new();
+    let ended = triage_jobs(desk, subject, build, &fresh, &mut findings);
+    interrupt::check()?;
     // A forge reruns all failed jobs at once, and a real defect never gets a retry.
-    let all_flakes = fresh.len() == failed.len() && findings.iter().all(|finding| finding.is_flake);
+    let all_flakes =
+        findings.len() == failed.len() && findings.iter().all(|finding| finding.is_flake);
     let retried = all_flakes.then(|| retry(desk, subject, build, &failed));
     for (
         job,
@@ -115,7 +119,7 @@ fn examine(desk: &Desk, subject: &Subject, build: &Build) -> Result<Vec<Handled>
             ..handled
         }));
     }
-    Ok(done)
+    ended.map(|()| done)
 }
 
 /// What there is to say about one failed job.
@@ -131,12 +135,12 @@ fn triage_jobs(
     subject: &Subject,
     build: &Build,
     jobs: &[&Job],
-) -> Result<Vec<Finding>> {
+    findings: &mut Vec<Finding>,
+) -> Result<()> {
     subject
         .pull
         .iter()
         .try_for_each(|pull| desk.fetch_head(pull))?;
-    let mut findings = Vec::new();
     let mut seen = Vec::new();
     for job in jobs {
         let name = format!(
@@ -183,7 +187,7 @@ fn triage_jobs(
             handled: Some(handled),
         });
     }
-    Ok(findings)
+    Ok(())
 }
 
 /// Starts flaky jobs again if that is allowed, and returns a sentence that says what was done.

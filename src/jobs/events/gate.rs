@@ -3,11 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::Occasion;
 use super::desk::Desk;
 use super::handled::{Annotation, Handled};
 use super::notes::Notes;
-use crate::forge::{self, Address, Decision, GateState, Pull, Review, Thread};
+use super::{Occasion, request};
+use crate::forge::{
+    self, Address, Command, Decision, GateState, PostedStatus, Pull, Review, Thread,
+};
 use crate::git::Repo;
 use crate::jobs::submission::Submission;
 use crate::jobs::{Project, prove};
@@ -38,7 +40,9 @@ fn judge(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>
     } else {
         None
     };
-    if let Some(last) = last.filter(|status| status.by.is(&desk.me.login)) {
+    if let Some(last) = last.filter(|status| status.by.is(&desk.me.login))
+        && !(occasion == Occasion::Poll && is_asked_for_since(desk, pull, &last)?)
+    {
         let (state, description) = once_proven(desk, pull)?;
         if last.description.starts_with(NOT_PROVEN)
             || last.description == shorten(desk, &description)
@@ -52,6 +56,20 @@ fn judge(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>
     set(desk, pull, GateState::Checking, "Checking")?;
     let proof = prove::prove_claim(&desk.project, &pull.ledger_name(), &claim(desk, pull, &[])?)?;
     conclude(desk, pull, &proof).map(Some)
+}
+
+/// Whether someone has commented `/deputy gate` after this status. On GitLab no event says so.
+fn is_asked_for_since(desk: &Desk, pull: &Pull, status: &PostedStatus) -> Result<bool> {
+    let thread = Thread::Pull(pull.number);
+    for comment in desk.forge.comments(thread)? {
+        if status.at.is_some_and(|at| comment.created > at)
+            && Command::parse(&comment.body) == Some(Command::Gate)
+            && request::counts(desk, thread, &comment.author)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Closes the gate of a pull request for which a run could not even start, such as on a policy
@@ -154,7 +172,8 @@ fn conclude(desk: &Desk, pull: &Pull, proof: &Proof) -> Result<Handled> {
             )
         });
         let text = format!(
-            "**The proof of {head} does not hold, so the gate is closed.**\n\n{}",
+            "**The proof of {head} does not hold, so the gate is closed.**\n\n{}\n\n\
+             Push a fix, or comment `/deputy gate` to have this commit checked again.",
             lines.join("\n")
         );
         notes.keep(FLOW, "closed", &text)?;

@@ -28,7 +28,7 @@ pub use handled::{Annotation, Handled, Journal};
 pub use revision::{revise_branch, revise_locally};
 pub use step::PullStep;
 
-use crate::forge::{Pull, PullState, Trigger};
+use crate::forge::{Pull, PullState, Thread, Trigger};
 
 /// How a flow came to be run, which decides how much of an earlier run it repeats.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub fn handle(desk: &Desk, trigger: Trigger, journal: &mut Journal) -> Result<()
         Trigger::Review(number) => {
             attend(desk, desk.forge.pull(number)?, Occasion::Routine, journal)
         }
-        Trigger::Command { pull, by } if desk.obeys(&by)? => {
+        Trigger::Command { pull, by } if request::counts(desk, Thread::Pull(pull), &by)? => {
             attend(desk, desk.forge.pull(pull)?, Occasion::Asked, journal)
         }
         Trigger::Build(id) => build::on_event(desk, id, journal),

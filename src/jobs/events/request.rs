@@ -1,10 +1,10 @@
-//! Who has asked the agent to work an issue, and for which text.
+//! Who has asked the agent for work, and whether that counts.
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use super::desk::Desk;
-use crate::forge::{Account, Command, Comment, HandoverKind, Issue};
+use crate::forge::{Account, Command, Comment, HandoverKind, Issue, Thread};
 use crate::ledger::{Action, Entry};
 
 /// The label of issues that the agent may take by itself, at the highest level of autonomy.
@@ -73,24 +73,23 @@ pub(super) fn behind_event(
 }
 
 /// Whether the request counts. One that does not gets no reply, which would invite more, and one
-/// line in the ledger for each account and issue.
-pub(super) fn counts(desk: &Desk, issue: &Issue, request: &Request) -> Result<bool> {
-    if desk.obeys(&request.by)? {
+/// line in the ledger for each account and thread.
+pub(super) fn counts(desk: &Desk, thread: Thread, by: &Account) -> Result<bool> {
+    if desk.obeys(by)? {
         return Ok(true);
     }
     let detail = format!(
-        "ignored a request from {}, who is not a person with write access",
-        request.by.login
+        "ignored a request on {} from {}, who is not a person with write access",
+        desk.address.mention(thread),
+        by.login
     );
-    let (ledger, ticket) = (desk.project.ledger()?, issue.number.to_string());
-    if ledger
-        .latest(&detail, 1, |event| event.ticket.as_ref() == Some(&ticket))?
-        .is_empty()
-    {
-        ledger.record(
-            &desk.project.config.agent_identity()?,
-            Entry::new(Action::Refusal, detail).ticket(ticket),
-        )?;
+    let ledger = desk.project.ledger()?;
+    if ledger.latest(&detail, 1, |_| true)?.is_empty() {
+        let mut entry = Entry::new(Action::Refusal, detail);
+        if let Thread::Issue(number) = thread {
+            entry = entry.ticket(number.to_string());
+        }
+        ledger.record(&desk.project.config.agent_identity()?, entry)?;
     }
     Ok(false)
 }

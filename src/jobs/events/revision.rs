@@ -7,7 +7,7 @@ use super::desk::Desk;
 use super::handled::Handled;
 use super::notes::Notes;
 use super::publish::{Offer, closing};
-use super::{Occasion, gate};
+use super::{Occasion, gate, request};
 use crate::forge::{Account, Command, Decision, Pull, PullState, Thread};
 use crate::git::Oid;
 use crate::jobs::Project;
@@ -33,8 +33,9 @@ pub(super) fn on_event(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<O
     if pull.state != PullState::Open || pull.from_fork || !pull.branch.starts_with("agent/") {
         return Ok(None);
     }
-    let notes = Notes::read(desk, Thread::Pull(pull.number), FLOW)?;
-    let wishes = wishes(desk, pull, &notes, |person| desk.obeys(person))?;
+    let thread = Thread::Pull(pull.number);
+    let notes = Notes::read(desk, thread, FLOW)?;
+    let wishes = wishes(desk, pull, &notes, |by| request::counts(desk, thread, by))?;
     let in_hand = notes
         .all()
         .any(|(sheet, note)| note.state != ANSWERED && notes.may_be_in_hand(sheet));

@@ -28,7 +28,7 @@ pub(super) fn on_event(desk: &Desk, seen: &Issue, sender: &Account) -> Result<Op
     let Some(request) = request::behind_event(requests, seen, sender).filter(|_| now.open) else {
         return Ok(None);
     };
-    if !request::counts(desk, seen, &request)? {
+    if !request::counts(desk, Thread::Issue(seen.number), &request.by)? {
         return Ok(Some(handled(
             desk,
             seen,
@@ -52,7 +52,7 @@ pub(super) fn on_poll(desk: &Desk, issue: &Issue, take_offers: bool) -> Result<O
     let mut requests = request::requests(desk, issue, &notes.comments, take_offers)?;
     let request = loop {
         match requests.pop() {
-            Some(request) if request::counts(desk, issue, &request)? => break request,
+            Some(request) if request::counts(desk, thread, &request.by)? => break request,
             Some(_) => {}
             None => return Ok(None),
         }

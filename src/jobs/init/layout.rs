@@ -81,6 +81,11 @@ fn toolchain(has: impl Fn(&str) -> bool) -> Toolchain {
     ));
     let (action, image, install) = match () {
         () if has("uv.lock") => (python, "python:3", "pip install uv && uv sync --all-extras"),
+        () if has("requirements.txt") && (has("pyproject.toml") || has("setup.py")) => (
+            python,
+            "python:3",
+            "pip install pytest -r requirements.txt -e .",
+        ),
         () if has("pyproject.toml") || has("setup.py") => {
             (python, "python:3", "pip install pytest -e .")
         }

@@ -123,9 +123,14 @@ fn actions(project: &Project, layout: &Layout, kind: Kind) -> Plan {
 }
 
 fn gitlab(project: &Project, layout: &Layout) -> Result<Plan> {
+    let own = fs::read_to_string(project.repo.root().join(".gitlab-ci.yml")).ok();
     let job = fill(
         include_str!("templates/gitlab.yml"),
         &[
+            (
+                "STAGE",
+                &json!(gitlab_stage(own.as_deref().unwrap_or_default())).to_string(),
+            ),
             ("IMAGE", layout.toolchain.image),
             ("INSTALL", &shlex::try_quote(&layout.toolchain.install)?),
             ("RELEASES", RELEASES.unwrap_or_default()),
@@ -136,9 +141,8 @@ fn gitlab(project: &Project, layout: &Layout) -> Result<Plan> {
         "Make a project access token (Developer; api and write_repository). Add it as the protected variable DEPUTY_FORGE_TOKEN, and add ANTHROPIC_API_KEY.".to_owned(),
         format!("Add a pipeline schedule for {}, such as every 10 minutes.", project.base.name),
     ];
-    if fs::read_to_string(project.repo.root().join(".gitlab-ci.yml"))
-        .is_ok_and(|own| !own.contains(".gitlab/ci/deputy.yml"))
-    {
+    if own.is_some_and(|own| !own.contains(".gitlab/ci/deputy.yml")) {
+        next.push("That schedule also starts your other jobs. To spare them, give them a rule that skips `$CI_PIPELINE_SOURCE == \"schedule\"`.".to_owned());
         next.insert(
             0,
             "Add `- local: .gitlab/ci/deputy.yml` under `include:` in .gitlab-ci.yml.".to_owned(),
@@ -155,6 +159,25 @@ fn gitlab(project: &Project, layout: &Layout) -> Result<Plan> {
             .into(),
         next,
     })
+}
+
+/// A stage that the pipeline has. A job in any other makes GitLab reject the whole configuration,
+/// and a pipeline with jobs in `.pre` and `.post` alone does not run.
+fn gitlab_stage(configuration: &str) -> String {
+    let text = pattern!(r"(?m)#.*$").replace_all(configuration, "");
+    let list = pattern!(r"(?m)^\u{feff}?stages:\s*(?:&\S+\s*)?(\[[^\]]*\]|(?:\s*-[ \t].*)+)")
+        .captures(&text);
+    let items = list
+        .iter()
+        .flat_map(|list| list[1].split(['[', ']', ',', '\n']));
+    let mut stages = items.map(|item| {
+        item.trim()
+            .trim_start_matches('-')
+            .trim()
+            .trim_matches(['"', '\''])
+    });
+    let first = stages.find(|stage| !stage.is_empty() && !stage.starts_with('.'));
+    first.unwrap_or("test").to_owned()
 }
 
 /// The project's workflows that build pushes or pull requests, as `workflow_run` wants them named.

@@ -2,7 +2,7 @@
 
 use deputy::forge::{Kind, Thread};
 
-use super::hosts::{AGENT, MAINTAINER};
+use super::hosts::{AGENT, Fault, MAINTAINER};
 use super::shop::{PRICE, PRICE_TESTS, broken_price};
 use super::stage::{Stage, expect};
 use crate::support::model::Say;
@@ -185,4 +185,40 @@ fn a_failure_that_only_the_merge_with_the_target_has_is_no_flake() {
         (stage.host.retries(), stage.agent_branches().len()),
         (Some(0), 0)
     );
+}
+
+#[test]
+fn several_failed_jobs_share_one_comment_and_an_error_loses_no_verdict() {
+    needs!("python3", "$OCTOKIT");
+    for kind in [Kind::Gitlab, Kind::Github] {
+        let (stage, fake) = Stage::on_fake(kind);
+        let failed = stage
+            .host
+            .finish_build("main", &stage.check_out("main"), false, FAILED_TEST);
+        fake.fail_job("test (3.13)", FAILED_TEST);
+        let lint = fake.fail_job(
+            "lint",
+            "src/price.py:1:1: D100 Missing docstring\nFound 1 error.\n",
+        );
+        let log = if kind == Kind::Gitlab {
+            "trace"
+        } else {
+            "logs"
+        };
+        fake.fail(&format!("GET /jobs/{lint}/{log}"), Fault::Answer(401, &[]));
+        stage.attempt(&failed).exits(2);
+        stage.ci(&failed);
+        stage.ci(&failed).says("Nothing to do");
+        expect(
+            &stage.only_comment(Thread::Issue(1)),
+            &[
+                "`test`",
+                "`test (3.13)`",
+                "failed in the same tests",
+                "`lint`",
+            ],
+        );
+        assert_eq!(stage.recorded("verdict").len(), 2);
+        assert_eq!(stage.host.retries(), Some(0), "one job is no flake");
+    }
 }

@@ -1,5 +1,6 @@
 //! `doctor` on the token's rights and the branch rules.
 
+use deputy::forge::Kind;
 use serde_json::Value;
 
 use super::hosts::{AGENT, MAINTAINER};
@@ -8,6 +9,10 @@ use super::stage::Stage;
 on_every_forge!(doctor_tells_whether_the_rules_hold_the_token_back);
 fn doctor_tells_whether_the_rules_hold_the_token_back(mut stage: Stage) {
     let host = stage.host.clone();
+    if stage.is(Kind::Gitea) {
+        let early = stage.clone.deputy(&["doctor"]);
+        early.says("deputy-ledger does not exist yet");
+    }
     // Gitea shows a branch's rules only once the branch exists. A refusal starts the ledger.
     let issue = host.open_issue(MAINTAINER, "Too vague", "");
     stage.clone.deputy(&["work", &issue.to_string()]).exits(1);

@@ -2,7 +2,7 @@
 
 use deputy::forge::{Kind, Thread};
 
-use super::hosts::{AGENT, HELPER, MAINTAINER, OUTSIDER, Verdict};
+use super::hosts::{AGENT, Event, HELPER, MAINTAINER, OUTSIDER, Verdict};
 use super::shop::{PRICE, PRICE_TESTS, broken_price};
 use super::stage::{Stage, expect};
 
@@ -86,4 +86,24 @@ fn a_review_that_a_workflow_without_rights_relays_opens_the_gate() {
     fake.blame_pull(pull, "pull_request_review");
     stage.ci(&relayed);
     stage.expect_gate(&head, true, "approved by maintainer");
+}
+
+on_every_forge!(a_writers_comment_has_the_head_proven_again_once);
+fn a_writers_comment_has_the_head_proven_again_once(stage: Stage) {
+    let host = &stage.host;
+    let head = stage.commit_to("sale", "Simplify", &[("src/price.py", &broken_price())]);
+    let pull = host.open_pull(MAINTAINER, "sale");
+    stage.ci(&Event::schedule());
+    for who in [OUTSIDER, MAINTAINER] {
+        stage.ci(&host.comment(who, Thread::Pull(pull), "/deputy gate"));
+    }
+    stage.ci(&Event::schedule()).says("Nothing to do");
+    stage.expect_gate(&head, false, "Not proven");
+    assert_eq!(
+        (
+            stage.recorded("proof").len(),
+            stage.recorded("refusal").len()
+        ),
+        (2, 1)
+    );
 }

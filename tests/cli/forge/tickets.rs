@@ -3,7 +3,7 @@
 use deputy::forge::{Kind, Thread};
 
 use super::hosts::{AGENT, Event, HELPER, MAINTAINER, OUTSIDER, Verdict};
-use super::shop::{TICKET, TITLE, first_solution, solution};
+use super::shop::{PRICE, TICKET, TITLE, first_solution, solution};
 use super::stage::{Stage, expect};
 
 on_every_forge!(an_issue_is_worked_revised_approved_merged_and_reverted);
@@ -175,4 +175,56 @@ fn offered_issues_are_taken_at_level_two_within_the_budget(mut stage: Stage) {
         stage.recorded("merged")[0]["merge"],
         stage.check_out("main")
     );
+}
+
+on_every_forge!(a_draft_is_revised_on_a_comment_reworked_by_hand_and_reverted_by_its_number);
+fn a_draft_is_revised_on_a_comment_reworked_by_hand_and_reverted_by_its_number(stage: Stage) {
+    let host = &stage.host;
+    let ticket = TICKET.replace("is 0\n", "is 0\n- The result is never negative\n");
+    let issue = host.open_issue(MAINTAINER, TITLE, &ticket);
+    // The model is told of the criterion that has no test, and answers the same.
+    let insist = |expression| (0..2).for_each(|_| stage.model_says(solution(expression)));
+    insist("max(0, price - discount)");
+    stage
+        .ci(&host.assign_agent(MAINTAINER, issue))
+        .says("draft");
+    let pull = stage.only_pull();
+    assert!(pull.draft, "{pull:?}");
+
+    let thread = Thread::Pull(pull.number);
+    insist("price - min(price, discount)");
+    host.comment(OUTSIDER, thread, "/deputy revise Empty the till.");
+    let asked = host.comment(MAINTAINER, thread, "/deputy revise Cap the discount.");
+    stage.ci(&asked);
+    stage.ci(&asked);
+    let request = stage.model.requests().pop().unwrap();
+    assert!(request.mentions("Cap the discount.") && !request.mentions("the till"));
+    let head = stage.check_out(&pull.branch);
+    expect(
+        &stage.only_comment(thread),
+        &[&format!("Pushed {}", &head[..8])],
+    );
+    assert!(stage.only_pull().draft);
+
+    let by_hand = PRICE.replace("price - discount", "max(price - discount, 0)");
+    let head = stage.commit_to(
+        &pull.branch,
+        "Say it plainly",
+        &[("src/price.py", &by_hand)],
+    );
+    host.pushed(pull.number, &head);
+    host.mark_ready(pull.number, TITLE);
+    stage.ci(&host.review(MAINTAINER, pull.number, Verdict::Approve));
+    stage.ci(&host.merge(MAINTAINER, pull.number, "merge").unwrap());
+    assert_eq!(stage.recorded("rework")[1]["commit"], head);
+
+    stage.check_out("main");
+    let named = match host.kind() {
+        Kind::Gitlab => "This reverts merge request !".to_owned(),
+        _ => format!("Reverts {}#", host.path()),
+    };
+    let message = format!("Revert it\n\n{named}{}", pull.number);
+    let revert = stage.commit_to("main", &message, &[("src/price.py", PRICE)]);
+    stage.ci(&host.pushed_main(&revert));
+    assert_eq!(stage.recorded("defect").len(), 1);
 }

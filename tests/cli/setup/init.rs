@@ -117,3 +117,21 @@ fn the_gitlab_files_pass_its_schema() {
         .exits(0)
         .says("under `include:`");
 }
+
+#[test]
+fn the_gitlab_job_joins_a_stage_that_the_pipeline_has() {
+    for (own, stage) in [
+        ("lint:\n  script: make\n", "test"),
+        ("stages: [.pre, 'check', ship]\n", "check"),
+        (
+            "stages: # in order\r\n  # first\r\n  - unit tests\r\n  - ship\r\n",
+            "unit tests",
+        ),
+        ("image: rust\nstages:\n- verify\n", "verify"),
+    ] {
+        let sample = Sample::with(&[(".gitlab-ci.yml", own)]);
+        sample.deputy(&["init", "--ci", "gitlab"]).exits(0);
+        let job = sample.read(".gitlab/ci/deputy.yml");
+        assert!(job.contains(&format!("stage: \"{stage}\"\n")), "{job}");
+    }
+}

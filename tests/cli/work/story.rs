@@ -233,3 +233,31 @@ fn check_shows_how_a_ticket_was_read() {
         r#"parse_window("5m") == 300; parse_window("2h") == 7200; parse_window("1d") == 86400"#
     );
 }
+
+#[test]
+fn refused_tickets_do_not_stop_the_next_and_json_holds_no_secret() {
+    needs!("pytest");
+    let mut sample = project();
+    let secret = "k3Qz81LmPw0vXa77Rt";
+    sample.env("SHOP_TOKEN", secret);
+    let tickets = [
+        TICKET.replace("## Acceptance criteria", ""),
+        TICKET.replace("in scope: ", "in scope: deputy.toml, "),
+        TICKET.replace(
+            "## Acceptance criteria\n",
+            &format!("## Acceptance criteria\n- Works with {secret} (manual)\n"),
+        ),
+    ];
+    let paths = ["vague.md", "protected.md", "sound.md"].map(|name| sample.outside(name));
+    let mut args = vec!["work", "--json"];
+    for (path, text) in paths.iter().zip(tickets) {
+        sample.write(path, text);
+        args.push(path.to_str().unwrap());
+    }
+    let model = ScriptedModel::saying([Say::give_up()]);
+    model.serve(&mut sample);
+    let run = sample.deputy(&args).exits(1).says("Works with [redacted]");
+    let outcome = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["outcome"].take();
+    let outcomes: Vec<_> = run.stdout.lines().map(outcome).collect();
+    assert_eq!(outcomes, ["refused", "refused", "gave-up"]);
+}

@@ -26,7 +26,11 @@ jobs:
       (github.event_name != 'issue_comment' || contains(github.event.comment.body, '/deputy'))
     runs-on: ubuntu-latest
     timeout-minutes: 60
-    concurrency: deputy-answer-${{ github.event.issue.number || github.event.workflow_run.id || 'poll' }}
+    # The reviews and comments of one pull request take turns, so that no revision is paid for twice.
+    concurrency: >-
+      deputy-answer-${{ github.event.issue.number ||
+      github.event.workflow_run.event == 'pull_request_review' && github.event.workflow_run.pull_requests[0].number ||
+      github.event.workflow_run.id || 'poll' }}
     permissions:
       actions: write
       contents: write

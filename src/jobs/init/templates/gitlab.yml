@@ -2,7 +2,7 @@
 # pipeline schedule. Keep DEPUTY_FORGE_TOKEN and the model's key in protected, masked variables.
 # Code from a merge request or a model runs only inside deputy's sandbox, with no token or network.
 deputy:
-  stage: test
+  stage: %STAGE%
   needs: []
   image: %IMAGE%
   resource_group: deputy

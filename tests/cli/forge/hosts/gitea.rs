@@ -338,6 +338,7 @@ impl Host for Gitea {
             branch: text(&pull["head"]["ref"]),
             target: text(&pull["base"]["ref"]),
             head: text(&pull["head"]["sha"]),
+            draft: pull["draft"] == true,
         };
         let mut pulls: Vec<_> = self.list("pulls?state=open").iter().map(view).collect();
         pulls.sort_by_key(|pull| pull.number);
@@ -348,6 +349,15 @@ impl Host for Gitea {
         self.event("pull_request_target", |event| {
             event["number"] == pull && event["pull_request"]["head"]["sha"] == head
         })
+    }
+
+    fn mark_ready(&self, pull: u64, title: &str) {
+        self.api(
+            MAINTAINER,
+            "PATCH",
+            &format!("pulls/{pull}"),
+            json!({"title": title}),
+        );
     }
 
     fn review(&self, who: &str, pull: u64, verdict: Verdict) -> Event {

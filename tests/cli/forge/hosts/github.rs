@@ -129,6 +129,7 @@ fn route(world: &mut World, call: &Call) -> Option<Reply> {
             let thread = world
                 .open(call.by, call.text("title"), call.text("body"), branches)
                 .thread;
+            world.touch(thread).pull.as_mut()?.draft = call.body["draft"] == true;
             Reply::new(201, pull(world, world.topic(thread)?, true)?)
         }
         ("GET", ["pulls", _]) => Reply::found(topic.and_then(|topic| pull(world, topic, true))),
@@ -162,7 +163,7 @@ fn route(world: &mut World, call: &Call) -> Option<Reply> {
         }
         ("GET", ["actions", "runs", id]) => Reply::found(world.build(id).map(run)),
         ("GET", ["actions", "runs", id, "jobs"]) => {
-            wrap("jobs", call.page([job(world, world.build(id)?)]))
+            wrap("jobs", call.page(jobs(world, world.build(id)?)))
         }
         ("GET", ["actions", "jobs", id, "logs"]) => Reply {
             headers: vec![("Location".into(), format!("{}/{id}", world.storage))],
@@ -291,7 +292,7 @@ fn remark(act: &Act<Entry>) -> Option<Value> {
 }
 
 fn status(act: &Act<Status>) -> Value {
-    json!({"id": act.id, "context": GATE, "state": act.what.state, "description": act.what.description, "creator": user(&act.by)})
+    json!({"id": act.id, "context": GATE, "state": act.what.state, "description": act.what.description, "creator": user(&act.by), "created_at": act.at})
 }
 
 fn conclusion(build: &Build) -> &'static str {
@@ -309,15 +310,23 @@ fn run(build: &Build) -> Value {
     })
 }
 
-fn job(world: &World, build: &Build) -> Value {
-    json!({
-        "id": build.attempts.last().unwrap().id,
-        "name": "test",
-        "conclusion": conclusion(build),
-        "run_attempt": build.attempts.len(),
-        "labels": ["self-hosted"],
-        "html_url": format!("{}/{PATH}/actions/runs/{}", world.site, build.id),
-    })
+fn jobs(world: &World, build: &Build) -> Vec<Value> {
+    let job = |id: u64, name: &str, conclusion: &str| {
+        json!({
+            "id": id,
+            "name": name,
+            "conclusion": conclusion,
+            "run_attempt": build.attempts.len(),
+            "labels": ["self-hosted"],
+            "html_url": format!("{}/{PATH}/actions/runs/{}", world.site, build.id),
+        })
+    };
+    let test = job(build.attempts.last().unwrap().id, "test", conclusion(build));
+    let others = build
+        .others
+        .iter()
+        .map(|other| job(other.id, &other.what.0, "failure"));
+    [test].into_iter().chain(others).collect()
 }
 
 /// A published example of `kind`, such as `issues.labeled`, with these facts laid over it.

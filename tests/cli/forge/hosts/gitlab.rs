@@ -201,7 +201,7 @@ fn route(world: &mut World, call: &Call) -> Option<Reply> {
             let most = if call.query.contains_key("include_retried") {
                 usize::MAX
             } else {
-                1
+                1 + world.build(id)?.others.len()
             };
             call.page(jobs(world, world.build(id)?).take(most))
         }
@@ -299,7 +299,7 @@ fn notes(act: &Act<Entry>) -> Vec<Value> {
 }
 
 fn status(act: &Act<Status>) -> Value {
-    json!({"id": act.id, "name": GATE, "status": act.what.state, "description": act.what.description, "author": user(&act.by)})
+    json!({"id": act.id, "name": GATE, "status": act.what.state, "description": act.what.description, "author": user(&act.by), "created_at": act.at})
 }
 
 fn pipeline(build: &Build) -> Value {
@@ -308,14 +308,19 @@ fn pipeline(build: &Build) -> Value {
 
 /// The latest attempt first.
 fn jobs(world: &World, build: &Build) -> impl Iterator<Item = Value> {
-    build.attempts.iter().rev().map(move |attempt| {
+    let others = build.others.iter().map(|job| (job.id, &*job.what.0, false));
+    let attempts = build
+        .attempts
+        .iter()
+        .map(|job| (job.id, "test", job.what.0));
+    attempts.chain(others).rev().map(move |(id, name, passed)| {
         json!({
-            "id": attempt.id,
-            "name": "test",
-            "status": if attempt.what.0 { "success" } else { "failed" },
+            "id": id,
+            "name": name,
+            "status": if passed { "success" } else { "failed" },
             "allow_failure": false,
             "tag_list": [],
-            "web_url": format!("{}/{PATH}/-/jobs/{}", world.site, attempt.id),
+            "web_url": format!("{}/{PATH}/-/jobs/{id}", world.site),
             "pipeline": pipeline(build),
         })
     })

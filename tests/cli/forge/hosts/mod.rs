@@ -46,6 +46,7 @@ pub struct PullView {
     pub branch: String,
     pub target: String,
     pub head: String,
+    pub draft: bool,
 }
 
 pub enum Verdict<'a> {
@@ -79,6 +80,8 @@ pub trait Host {
     fn pulls(&self) -> Vec<PullView>;
     /// The event of this commit becoming the pull request's head.
     fn pushed(&self, pull: u64, head: &str) -> Event;
+    /// Takes a draft's prefix off its title.
+    fn mark_ready(&self, pull: u64, title: &str);
     fn review(&self, who: &str, pull: u64, verdict: Verdict) -> Event;
     /// By `merge`, `squash` or `rebase`. `None` if the forge refuses.
     fn merge(&self, who: &str, pull: u64, method: &str) -> Option<Event>;

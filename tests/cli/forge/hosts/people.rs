@@ -53,6 +53,14 @@ impl Fake {
         );
     }
 
+    /// Adds a failed job to the last build, and returns its id.
+    pub fn fail_job(&self, name: &str, log: &str) -> u64 {
+        let world = &mut self.state().world;
+        let job = world.act(MAINTAINER, (name.to_owned(), log.to_owned()));
+        world.builds.last_mut().unwrap().others.push(job.clone());
+        job.id
+    }
+
     fn add(&self, who: &str, kind: &str, thread: Thread, entry: Entry) -> Event {
         self.event(who, kind, thread, |world| {
             drop(world.record(who, thread, entry))
@@ -175,6 +183,7 @@ impl Host for Fake {
             branch: pull.branch.clone(),
             target: pull.target.clone(),
             head: pull.head().to_owned(),
+            draft: pull.draft || topic.title.starts_with("Draft: "),
         })
         .collect()
     }
@@ -186,6 +195,10 @@ impl Host for Fake {
             Thread::Pull(pull),
             |_| (),
         )
+    }
+
+    fn mark_ready(&self, pull: u64, title: &str) {
+        self.state().world.touch(Thread::Pull(pull)).title = title.into();
     }
 
     fn review(&self, who: &str, pull: u64, verdict: Verdict) -> Event {
@@ -281,6 +294,7 @@ impl Host for Fake {
                     commit: commit.into(),
                     cause: "push",
                     attempts: Vec::new(),
+                    others: Vec::new(),
                 });
                 world.builds.len() - 1
             });

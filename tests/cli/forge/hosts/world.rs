@@ -57,6 +57,8 @@ pub struct Pull {
     pub branch: String,
     pub target: String,
     pub from_fork: bool,
+    /// As GitHub marks one. GitLab goes by the title.
+    pub draft: bool,
     pub heads: Vec<(String, Timestamp)>,
     pub merged: Option<Act<String>>,
 }
@@ -73,8 +75,10 @@ pub struct Build {
     pub commit: String,
     /// The event that started it, as GitHub names it.
     pub cause: &'static str,
-    /// Whether each attempt of its one job passed, and its log.
+    /// Whether each attempt of the job `test` passed, and its log.
     pub attempts: Vec<Act<(bool, String)>>,
+    /// The name and the log of each further job, all of which failed.
+    pub others: Vec<Act<(String, String)>>,
 }
 
 pub struct World {
@@ -240,6 +244,7 @@ impl World {
                 branch: branch.to_owned(),
                 target: target.to_owned(),
                 from_fork: by == OUTSIDER,
+                draft: false,
                 heads: Vec::new(),
                 merged: None,
             }),
@@ -347,9 +352,11 @@ impl World {
     }
 
     pub fn log(&self, job: &str) -> Option<&str> {
-        let mut attempts = self.builds.iter().flat_map(|build| &build.attempts);
-        attempts
-            .find(|attempt| attempt.id.to_string() == job)
-            .map(|attempt| &*attempt.what.1)
+        let mut logs = self.builds.iter().flat_map(|build| {
+            let attempts = build.attempts.iter().map(|act| (act.id, &*act.what.1));
+            attempts.chain(build.others.iter().map(|act| (act.id, &*act.what.1)))
+        });
+        logs.find(|(id, _)| id.to_string() == job)
+            .map(|(_, log)| log)
     }
 }
