@@ -1,5 +1,6 @@
 //! The jobs that commands start. Each reads as its steps in order.
 
+mod admission;
 mod base;
 pub mod doctor;
 pub mod events;

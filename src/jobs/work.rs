@@ -5,6 +5,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Project;
+use super::admission::admit;
 use super::submission::{Submission, record_rework};
 use crate::agent::{self, Assignment, Ending, Proposal, Revision, Workshop};
 use crate::git::Oid;
@@ -140,7 +141,7 @@ impl<'a> Work<'a> {
 
     fn steps(&self) -> Result<Worked> {
         let (project, ticket) = (self.project, self.job.ticket);
-        let standing = self.admit()?;
+        let standing = admit(project, &self.ledger, &self.agent, ticket, self.job.base)?;
         let model = project.model(&self.ledger, self.job.base, Some(&ticket.id))?.context(
             "working a ticket takes a model: set ANTHROPIC_API_KEY, start Ollama, or name one in DEPUTY_MODEL",
         )?;
@@ -173,47 +174,6 @@ impl<'a> Work<'a> {
             tokens: model.usage(),
             ..worked
         })
-    }
-
-    /// Refuses a ticket that opens a protected path, or is more than the agent has earned.
-    fn admit(&self) -> Result<Standing> {
-        let (project, scope) = (self.project, &self.job.ticket.scope);
-        let protected = project.config.protected();
-        if let Some(path) = scope
-            .patterns()
-            .iter()
-            .find(|path| protected.contains(path.trim_end_matches('/')))
-        {
-            let message = format!(
-                "`{path}` is protected, and no ticket can open it: take it out of the scope, and change it by hand"
-            );
-            return Err(Refusal::new(message).into());
-        }
-        let listed = project
-            .repo
-            .list(self.job.base)?
-            .into_iter()
-            .map(|entry| entry.path);
-        let mut files = listed
-            .filter(|path| scope.contains(path) && !protected.contains(path))
-            .collect_vec();
-        let is_new = |name: &&str| {
-            !files
-                .iter()
-                .any(|file| file.starts_with(&format!("{name}/")))
-        };
-        files.extend(
-            scope
-                .plain_paths()
-                .filter(is_new)
-                .map(str::to_owned)
-                .collect_vec(),
-        );
-
-        self.ledger.notice_reverts(&project.base.commit)?;
-        let standing = Standing::of(&self.ledger, &project.config, &self.agent)?;
-        standing.admit(self.job.ticket, &files)?;
-        Ok(standing)
     }
 
     /// A command that cannot even start would fail every change, and waste the tokens.

@@ -1,0 +1,53 @@
+//! Decides whether the agent may take a ticket, before any token is spent on it.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::Project;
+use crate::git::Oid;
+use crate::ledger::{Ledger, Standing};
+use crate::policy::{Identity, Ticket};
+use crate::refusal::Refusal;
+
+/// Refuses a ticket that opens a protected path, or is more than the agent has earned.
+pub(super) fn admit(
+    project: &Project,
+    ledger: &Ledger,
+    agent: &Identity,
+    ticket: &Ticket,
+    base: &Oid,
+) -> Result<Standing> {
+    let scope = &ticket.scope;
+    let protected = project.config.protected();
+    if let Some(path) = scope
+        .patterns()
+        .iter()
+        .find(|path| protected.contains(path.trim_end_matches('/')))
+    {
+        let message = format!(
+            "`{path}` is protected, and no ticket can open it: take it out of the scope, and change it by hand"
+        );
+        return Err(Refusal::new(message).into());
+    }
+    let listed = project.repo.list(base)?.into_iter().map(|entry| entry.path);
+    let mut files = listed
+        .filter(|path| scope.contains(path) && !protected.contains(path))
+        .collect_vec();
+    let is_new = |name: &&str| {
+        !files
+            .iter()
+            .any(|file| file.starts_with(&format!("{name}/")))
+    };
+    files.extend(
+        scope
+            .plain_paths()
+            .filter(is_new)
+            .map(str::to_owned)
+            .collect_vec(),
+    );
+
+    ledger.notice_reverts(&project.base.commit)?;
+    let standing = Standing::of(ledger, &project.config, agent)?;
+    standing.admit(ticket, &files)?;
+    Ok(standing)
+}
