@@ -257,6 +257,11 @@ fn read(lines: &[Line], index: usize) -> Option<CauseKind> {
                 .rev()
                 .take(2)
                 .any(|line| line.text.contains("child_exception_type")),
+            // And a missing variable like any other missing key.
+            _ if kind == CauseKind::MissingVariable && after.starts_with(b"KeyError") => {
+                let mut above = lines[..index].iter().rev().take(12);
+                above.any(|line| line.text.contains("environ") || line.text.contains("<frozen os>"))
+            }
             Hint::Outside | Hint::Transient => {
                 let open = |quote: &u8| memchr::memchr_iter(*quote, before).count() % 2 == 1;
                 let quotes_code = diagnostic && b"\"'`".iter().any(open);

@@ -34,6 +34,7 @@ pub enum CauseKind {
     Network,
     MissingService,
     MissingTool,
+    MissingVariable,
     Compile,
     Lint,
     Assertion,
@@ -41,6 +42,7 @@ pub enum CauseKind {
     Timeout,
     Race,
     Dependency,
+    MissingFile,
     Crash,
     TestFailure,
 }
@@ -62,7 +64,7 @@ const SIGNATURES: &[Signature] = &[
         next_step: "Free disk space on the runner, or use one with a larger disk.",
         wording: concat!(
             r"[Nn]o space left on device|ENOSPC: no|\bENOSPC$|[Dd]isk quota exceeded|database or disk is full",
-            r"|not enough space on the disk|don't have enough free space|StorageFull",
+            r"|not enough space on the disk|don't have enough free space|StorageFull|[Ee]rror: [Dd]isk (?:is )?full",
         ),
     },
     Signature {
@@ -112,7 +114,7 @@ const SIGNATURES: &[Signature] = &[
         wording: concat!(
             r"[Aa]uthentication (?:failed|required)|Bad credentials|Permission denied \(publickey|could not read (?:Username|Password)",
             r"|\b401:? \(?(?:Unauthorized|Client Error)|403:? \(?(?:Forbidden|Client Error)|returned error: 40[13]|HTTP error 40[13]|code E(?:40[13]|NEEDAUTH)",
-            r"|Unable to locate credentials|Could not load credentials|ExpiredToken|InvalidClientTokenId|token (?:has |is )?expired",
+            r"|Unable to locate credentials|Could not load credentials|ExpiredToken|InvalidClientTokenId|(?:token|credentials) (?:has |have |is |are )?expired",
             r"|pull access denied|denied: requested access|Resource not accessible by|HTTP Basic: Access denied",
             r"|Input required and not supplied: \S*(?:token|key|password)|Username and password required",
             r"|KeyError: '[A-Z_]*(?:TOKEN|API_KEY|SECRET|PASSWORD|ACCESS_KEY)[A-Z_]*'",
@@ -163,6 +165,18 @@ const SIGNATURES: &[Signature] = &[
             r"|spawn(?:Sync)? [\w.-]+ ENOENT|linker `\S+` not found|error: no such command: |is not installed for the toolchain",
             r"|FileNotFoundError: .* directory: '[\w.+-]+'|error while loading shared libraries|cannot open shared object file|JAVA_HOME (?:is not|environment variable is not)",
             r#"|Cannot run program "[\w.-]+"|version .GLIBC\S+ not found|/python[\d.]*: No module named [\w-]+$"#,
+        ),
+    },
+    Signature {
+        kind: CauseKind::MissingVariable,
+        hint: Hint::Outside,
+        label: "an environment variable is not set",
+        next_step: "Set it for this job, and check that it reaches this step.",
+        wording: concat!(
+            r"KeyError: '[A-Z][A-Z\d_]+'|\b[A-Z][A-Z\d_]+: (?:parameter (?:null or )?not set|parameter not set or null|unbound variable)",
+            r"|\b[A-Z][A-Z\d]*_[A-Z\d_]+.? (?:is not set|is unset|not set|must be set)|on an `Err` value: NotPresent",
+            r"|[Ee]nvironment variable (?:\S+ )?(?:is )?(?:not (?:set|defined|found)|unset|missing|required|must be set)",
+            r"|[Mm]issing (?:required )?env(?:ironment)? var",
         ),
     },
     Signature {
@@ -219,7 +233,7 @@ const SIGNATURES: &[Signature] = &[
         label: "an assertion failed",
         next_step: "Compare the expected value with the actual one.",
         wording: concat!(
-            r"Assertion(?:Failed)?Error\b|^E +assert |^E +Failed: DID NOT|[Aa]ssertion (?:.* )?failed|ComparisonFailure|^\s*expect\(\w+\)\.",
+            r"Assertion(?:Failed)?Error\b|^E +assert |^FAILED \S+ - assert |^E +Failed: DID NOT|[Aa]ssertion (?:.* )?failed|ComparisonFailure|^\s*expect\(\w+\)\.",
             r"|_test\.go:\d+: .*\b(?:want|wanted|[Ee]xpected)\b|Error: +Not equal|expected: ?<.*> but was",
         ),
     },
@@ -233,6 +247,13 @@ const SIGNATURES: &[Signature] = &[
             r"|cannot import name|(?:NullPointer|IndexOutOfBounds|ClassCast|Arithmetic)Exception|panic: runtime error",
             r"|index out of bounds|attempt to \w+ (?:with overflow|by zero)|on a `None` value",
         ),
+    },
+    Signature {
+        kind: CauseKind::MissingFile,
+        hint: Hint::Unclear,
+        label: "a file is missing",
+        next_step: "Restore it on the runner, or run the step that makes it first.",
+        wording: r"[Nn]o such file or directory|: cannot open \S+: No such file|sh: \d+: /\S+: not found",
     },
     Signature {
         kind: CauseKind::Crash,

@@ -7,6 +7,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use itertools::Itertools;
 
+use super::case::Case;
 use crate::git::{Oid, Repo};
 use crate::pattern;
 
@@ -50,6 +51,28 @@ pub fn in_change(repo: &Repo, good: &Oid, bad: &Oid) -> Result<bool> {
         });
         if nearby.any(|line| uses_chance(line)) {
             return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a file that the log or the command names may keep state outside the repository: it
+/// names a lasting place, asks what is there, and writes.
+pub fn in_outside_files(case: &Case, head: &Oid) -> Result<bool> {
+    let lasting = r"/tmp/|/dev/shm/|gettempdir|tmpdir\(\)|temp_dir\(\)|os\.TempDir|TMPDIR|\$HOME|expanduser|home(dir)?\(\)";
+    let asks = pattern!(
+        r"(?i-u)exists|is_?file|getsize|listdir|\bstat\(|readfile|FileNotFound|(?:\[|test) (?:! )?-[efs] |\$\(cat "
+    );
+    let writes = pattern!(r#"(?i-u)write|touch|mkdir|create|['"][wax]\+?['"]|>>|> ?["$/]"#);
+    let said = format!("{} {}", case.command, case.log.text());
+    for found in case.repo.grep(head, lasting, 1)? {
+        let name = found.path.rsplit('/').next();
+        if name.is_some_and(|name| said.contains(name)) {
+            let content = case.repo.read(head, &found.path)?.unwrap_or_default();
+            let text = content.to_str_lossy();
+            if asks.is_match(&text) && writes.is_match(&text) {
+                return Ok(true);
+            }
         }
     }
     Ok(false)

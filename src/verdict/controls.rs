@@ -4,7 +4,8 @@
 use anyhow::Result;
 
 use super::case::Case;
-use super::inquiry::{Conclusion, Question, inquire};
+use super::chance;
+use super::inquiry::{Conclusion, Hint, Question, inquire};
 use super::probe::Probe;
 use super::red_log::may_be_outside;
 use super::subject::{Reading, Subject};
@@ -13,6 +14,8 @@ use crate::logs::{Cause, CauseKind};
 
 /// Narrowed runs that a failure gets to show itself in, before the whole command is used.
 const NARROWED_TRIES: u32 = 3;
+/// Control runs that a failure gets to pass in, where one run may leave something for the next.
+const STATEFUL_TRIES: u32 = 6;
 
 /// Runs the inquiry, and leaves the probe set to the way of running that it could trust.
 pub fn controlled_inquiry(
@@ -22,23 +25,33 @@ pub fn controlled_inquiry(
     has_sandbox: bool,
 ) -> Result<Conclusion<Oid>> {
     let conclusion = whole_if_need_be(case, probe, question)?;
+    if !has_sandbox || !case.allows_control_runs() {
+        return Ok(conclusion);
+    }
+    // Each trial starts afresh, so a flake that lives in a file on the machine looks steady.
+    let stateful = question.hint == Hint::None && chance::in_outside_files(case, &question.head)?;
     let witness = match &conclusion {
         Conclusion::Passes | Conclusion::Unreachable => question.head.clone(),
-        Conclusion::NeverPassed if !case.certain && fails_as_logged(case, probe) => {
+        Conclusion::NeverPassed if !case.certain && !stateful && fails_as_logged(case, probe) => {
             return Ok(conclusion);
         }
         Conclusion::BaselineFails | Conclusion::NeverPassed => {
             question.before(probe)?.unwrap_or(question.head.clone())
         }
+        Conclusion::Broken(_) if stateful => question.head.clone(),
         Conclusion::Flaky(_) | Conclusion::Broken(_) => return Ok(conclusion),
     };
-    if !has_sandbox || !case.allows_control_runs() {
-        return Ok(conclusion);
-    }
+    let steady = probe.read(&question.head)? == Reading::Fail;
     let inside = (probe.read(&witness)?, foreign_cause(case, probe).is_some());
     probe.sandboxed = false;
+    // Whether a failure is the same one is told by the head's, made in the same way.
+    if ![Reading::Pass, inside.0].contains(&probe.read(&witness)?) {
+        probe.read(&question.head)?;
+    }
     let outside = (probe.read(&witness)?, foreign_cause(case, probe).is_some());
-    if inside == outside {
+    if inside == outside
+        && !(stateful && steady && probe.seek(&question.head, Reading::Pass, STATEFUL_TRIES)?)
+    {
         probe.sandboxed = true;
         return Ok(conclusion);
     }

@@ -1,5 +1,7 @@
 //! Classifies one failure from the conclusion of its inquiry and from what its log says.
 
+use std::path::Path;
+
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -13,8 +15,8 @@ use super::red_log::{causes_in, is_steady, may_be_outside};
 use super::report::Flake;
 use super::subject::{Reading, Subject};
 use crate::git::Oid;
-use crate::interrupt;
 use crate::logs::{self, Cause, CauseKind};
+use crate::{interrupt, pattern};
 
 /// How many earlier commits are tried as the source of a log that this commit does not explain.
 const EARLIER_SOURCES: usize = 3;
@@ -61,6 +63,9 @@ pub fn examine(case: &Case, probe: &mut Probe, has_sandbox: bool) -> Result<Exam
     let mut cause = causes.iter().find(|cause| may_be_outside(cause)).cloned();
     let misnamed = names_own_module(case, cause.as_ref())?;
     cause.take_if(|_| misnamed);
+    if cause.is_none() {
+        cause = file_of_the_machine(case, &causes)?;
+    }
     let question = Question {
         head: probe.head.clone(),
         baseline: case.baseline.as_ref().map(|at| at.commit.clone()),
@@ -121,9 +126,10 @@ fn classify(
         }),
         Conclusion::Broken(at) => {
             // With no green run to go by, a test that never passed may have needed its service from
-            // the start. A missing tool or module is different: the commit chose to need it.
+            // the start. So too a tool or module, unless the failing commit itself chose to need it.
             let unreachable = cause.is_some_and(|cause| {
-                !matches!(cause.kind, CauseKind::MissingTool | CauseKind::Dependency)
+                at.bad != question.head
+                    || !matches!(cause.kind, CauseKind::MissingTool | CauseKind::Dependency)
             });
             if unreachable && case.baseline.is_none() && !probe.exercised(&at.good) {
                 Finding::Outside { cleared: false }
@@ -168,6 +174,27 @@ fn names_own_module(case: &Case, cause: Option<&Cause>) -> Result<bool> {
     let files = case.repo.list(case.commit)?;
     let holds = |path: &str| path.split('/').any(|folder| folder == package);
     Ok(package.is_empty() || files.iter().any(|file| holds(&file.path)))
+}
+
+/// A missing file that the repository expects at a fixed place outside itself. Any other may be
+/// one that the code should have written.
+fn file_of_the_machine(case: &Case, causes: &[Cause]) -> Result<Option<Cause>> {
+    let mut unclear = causes
+        .iter()
+        .take_while(|cause| cause.hint == logs::Hint::Unclear);
+    let Some(cause) = unclear.find(|cause| cause.kind == CauseKind::MissingFile) else {
+        return Ok(None);
+    };
+    let paths = pattern!(r#"(?:^|[ '"])(/[^\s'":]+)"#).captures_iter(&cause.text);
+    let outside = paths
+        .filter_map(|found| Some(found.get(1)?.as_str()))
+        .filter(|path| !Path::new(path).starts_with(case.repo.root()))
+        .collect_vec();
+    let named = !case
+        .repo
+        .files_containing(case.commit, &outside)?
+        .is_empty();
+    Ok(named.then(|| cause.clone()))
 }
 
 fn points_at_code(case: &Case, probe: &Probe, in_trial: &[Cause]) -> Result<bool> {

@@ -9,6 +9,7 @@ use super::experiments::{Experiments, Run};
 use super::history::History;
 use super::subject::{Line, Reading, Subject};
 use crate::git::{Oid, Repo};
+use crate::pattern;
 use crate::trial::{TestId, TestResult, TestStatus, runner};
 
 const QUICK: Duration = Duration::from_secs(2);
@@ -70,8 +71,22 @@ impl Probe<'_> {
         self.test().is_none()
             || self.runs_of(tree).any(|run| match self.status(run) {
                 Some(status) => status == TestStatus::Passed || status.is_failure(),
-                None => !run.lists_passes && !run.narrowed,
+                None => !run.lists_passes && !run.narrowed && !self.predates_test(tree),
             })
+    }
+
+    /// Whether the target's name is in the head's files and not in this tree's. Where a runner lists
+    /// failures only, nothing else tells a test that passed from one that is not yet written.
+    fn predates_test(&self, tree: &Oid) -> bool {
+        let last_word = pattern!(r"(\w+)(?:\[.*)?$");
+        let Some(word) = self.test().and_then(|id| last_word.captures(&id.name)) else {
+            return false;
+        };
+        let has = |tree| {
+            let files = self.repo.files_containing(tree, &[&word[1]]);
+            files.map(|files| !files.is_empty()).ok()
+        };
+        *tree != self.head && has(tree) == Some(false) && has(&self.head) == Some(true)
     }
 
     /// What the target said on the head, each time that it failed.

@@ -268,9 +268,9 @@ impl Words<'_> {
         };
         let (failed, runs) = (flake.reruns.failed, flake.reruns.runs());
         let mut explanation = format!(
-            "It failed in the build, and then in {failed} of {runs} reruns on {} ({}%).",
+            "It failed in the build, and then in {failed} of {runs} reruns on {}: {}% of all runs.",
             self.commit(&self.probe.head),
-            100 * failed / runs.max(1)
+            100 * (failed + 1) / (runs + 1)
         );
         if let Some(baseline) = self.case.baseline.as_ref().map(|at| &at.commit)
             && self.probe.exercised(baseline)

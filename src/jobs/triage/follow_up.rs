@@ -38,7 +38,7 @@ pub fn ticket(
         criteria.push("The build passes".to_owned());
     }
     let mut text = format!(
-        "# red-{commit}: Fix the build that fails on {commit}\n\n\
+        "# Fix the build that fails on {commit}\n\n\
          ## Context\n\n{}\n\n{}\n\n\
          ## Acceptance criteria\n\n- [ ] {}\n\n\
          ## Files in scope\n\n- {}\n",

@@ -63,6 +63,9 @@ fn each_outside_cause_is_named_and_its_consequences_are_not_defects() {
             "fatal: Authentication failed for 'https://git.example/a.git/'",
             "credentials",
         ),
+        ("write error: disk full", "disk"),
+        ("error: credentials expired, log in again", "credentials"),
+        ("ci.sh: 2: DB_URL: parameter not set", "missing-variable"),
         ("#7 0.412 /bin/sh: 1: protoc: not found", "missing-tool"),
     ] {
         assert_eq!(causes(&sample, log), [kind, ""], "{log}");

@@ -113,3 +113,58 @@ fn a_tool_that_only_this_machine_lacks_leaves_the_verdict_to_the_log() {
     assert_verdict(&verdict, "code", "log", false);
     assert_has(&verdict["notes"], "not installed");
 }
+
+#[test]
+fn a_missing_variable_file_or_tool_is_not_blamed_on_the_commit_that_added_the_test() {
+    for (body, next_step) in [
+        ("os.environ['SHOP_DATABASE']", "Set it for this job"),
+        ("open('/srv/absent-shop/rates.csv')", "Restore it"),
+        (
+            "import subprocess; subprocess.run('absent-tool')",
+            "Install it",
+        ),
+    ] {
+        let sample = shop(&[]);
+        sample.commit("Add a test", &[("tests/test_needs.py", &test_module(body))]);
+        sample.chores(1);
+        let verdict = sample.triage(&[]);
+        assert_verdict(&verdict, "env", "experiment", false);
+        assert_has(&verdict["summary"], next_step);
+    }
+}
+
+#[test]
+fn a_variable_that_has_been_set_since_is_not_a_flake() {
+    let mut sample = shop(&[(
+        "tests/test_needs.py",
+        &test_module("os.environ['SHOP_DATABASE']"),
+    )]);
+    sample.go_red(SUITE);
+    sample.env("SHOP_DATABASE", "local");
+    assert_verdict(&sample.triage_log(&[], SUITE), "env", "experiment", false);
+}
+
+#[test]
+fn a_missing_key_in_capitals_is_not_a_missing_variable() {
+    let sample = shop(&[]);
+    let culprit = sample.commit(
+        "Add a test",
+        &[("tests/test_rate.py", &test_module("{}['EUR']"))],
+    );
+    sample.chores(1);
+    assert_culprit(
+        &sample.triage(&["--no-fix"]),
+        &culprit,
+        &["tests/test_rate.py:1"],
+    );
+}
+
+#[test]
+fn a_script_that_older_commits_lack_is_no_reason_to_blame_the_sandbox() {
+    let sample = shop(&[]);
+    let script = "echo 'error: Connection refused'; exit 1\n";
+    sample.commit("Add a check", &[("check.sh", script)]);
+    let verdict = sample.run_step(&["--json"], &["sh", "check.sh"]).json();
+    assert_verdict(&verdict, "env", "experiment", false);
+    assert_eq!(verdict["notes"], serde_json::json!([]));
+}

@@ -114,3 +114,16 @@ fn a_log_from_another_platform_is_not_a_flake() {
     assert_verdict(&verdict, "code", "log", false);
     assert_has(&verdict["notes"], "windows");
 }
+
+#[test]
+fn a_flake_that_counts_its_runs_outside_the_sandbox_is_not_blamed_on_a_commit() {
+    let mut sample = shop(&[]);
+    let home = sample.outside("home-of-the-counter");
+    std::fs::create_dir(&home).unwrap();
+    sample.env("HOME", home.to_str().unwrap());
+    let count = "p = os.path.expanduser('~/runs'); n = os.path.getsize(p) if os.path.exists(p) else 0; \
+        os.system('printf x >> ' + p); assert n % 3 == 2";
+    sample.commit("Add a test", &[("tests/test_luck.py", &test_module(count))]);
+    sample.chores(1);
+    assert_verdict(&sample.triage(&[]), "flake", "experiment", true);
+}
