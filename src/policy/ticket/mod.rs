@@ -1,5 +1,6 @@
 //! Tickets: Markdown as people type it, read into criteria, a scope and constraints.
 
+mod lines;
 mod paths;
 mod sections;
 #[cfg(test)]
@@ -10,7 +11,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::Serialize;
 
-use self::sections::{Outline, Topic};
+use self::lines::Topic;
+use self::sections::Outline;
 use super::Scope;
 use crate::pattern;
 use crate::refusal::Refusal;
@@ -108,7 +110,7 @@ impl Ticket {
 impl Criterion {
     fn new(text: String) -> Self {
         let mark = pattern!(
-            r"(?i)[(\[][*_]*(checked |verified |check )?manual(ly)?( check| test| review| verification)?[*_]*[)\]]|^\W*manual[*_]*:|\s[-–—]+ manual\.?$"
+            r"(?i)[(\[][*_]*(checked |verified |check )?manual(ly)?(( check| test| review| verif| only| QA|[,:;]| [-–—])[^)\]]*)?[*_]*[)\]]|^\W*manual[*_]*:|\s[-–—]+ manual( check| test)?\.?$"
         );
         Self {
             manual: mark.is_match(&text),
@@ -127,6 +129,11 @@ fn read_scope(outline: &Outline) -> Result<Option<Scope>> {
     };
     let mut found: Option<Scope> = None;
     for section in outline.sections(topic) {
+        if let Some(folder) = section.folder_with_children() {
+            anyhow::bail!(
+                "the ticket's files in scope have a list below {folder}: name the folder alone, or each file by its whole path"
+            );
+        }
         let listed: Vec<Vec<String>> = section
             .entries()
             .map(|entry| paths::list(&entry))
@@ -155,7 +162,8 @@ fn name_ticket(
         let form = pattern!(
             r"^(?i:(?:ticket|issue|task)[\s:]*)?(?:[\[#]+([A-Z]+-[0-9]+|[0-9]+)\]?[\s:.–—-]*|([A-Z]+-[0-9]+|0[0-9]+)(?:[\s:._–—-]+|$)|([0-9]+)(?:\s*[:._–—-]+\s*|$))(.*)"
         );
-        let found = form.captures(text)?;
+        let is_subject = pattern!(r"^((UTF|ISO|SHA)-|[0-9]{1,3}[.:-])[0-9]").is_match(text);
+        let found = form.captures(text).filter(|_| !is_subject)?;
         let id = (1..=3).find_map(|group| found.get(group))?;
         Some((id.as_str().to_owned(), found[4].to_owned()))
     };

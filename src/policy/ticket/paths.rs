@@ -7,21 +7,31 @@ use crate::pattern;
 
 /// The paths in one entry, such as ``sizes.py, `my tests.py` and docs/ (nothing else)``.
 pub fn list(entry: &str) -> Result<Vec<String>> {
-    let words = pattern!("`[^`]*`").replace_all(entry, "");
-    let carves_out = pattern!(
-        r"(?i)(^|[\s(])(except|excluding|but|not|never|without|don't|read-only)([\s),]|$)"
-    );
-    if carves_out.is_match(&words) {
+    if makes_exception(entry) {
         bail!("\"{entry}\" makes an exception: list only the files that may change");
     }
+    if pattern!(r"(\*|\.\w+)`?\s+(files )?(in|under|inside)\s+\S*/").is_match(entry) {
+        bail!("\"{entry}\" is not clearly a path: write it as one glob, such as `src/**/*.py`");
+    }
     let mut paths = Vec::new();
-    for piece in pieces(entry) {
-        let words: Vec<&str> = piece.text.split_whitespace().collect();
+    let entry = without_closing_words(entry);
+    let entry = pattern!(r"^\[([^\[\]]*)\]$").replace(&entry, "$1");
+    // A remark ends where the next path begins with a remark of its own.
+    let entry = pattern!(r"[,;]\s+(\S*[./]\S*(\s[-–—]+|:)\s)").replace_all(&entry, "\n$1");
+    let joiner = pattern!(
+        r"(?i)^(the|plus|or|\+|also|all|any|everything|anything|under|in|inside|files?|folders?|directory)$"
+    );
+    for piece in entry.lines().flat_map(pieces) {
+        let mut words: Vec<&str> = piece.text.split_whitespace().collect();
+        // Alone in a list, such a word is the name of a folder.
+        if !piece.quoted && (words.len() > 1 || entry.contains('`')) {
+            words.retain(|word| !joiner.is_match(word));
+        }
         let is_path = |word: &&str| word.contains(['.', '/', '*']);
         match words[..] {
             [] => {}
-            [_] => paths.push(piece.text),
             _ if piece.quoted => paths.push(piece.text),
+            [word] if is_path(&word) || word == piece.text => paths.push(word.to_owned()),
             // In `docs/user guide.md` the first word names no file of its own.
             [first, .., last]
                 if first.contains('/')
@@ -39,6 +49,25 @@ pub fn list(entry: &str) -> Result<Vec<String>> {
         }
     }
     Ok(paths)
+}
+
+/// Whether an entry rules some files out.
+pub fn makes_exception(entry: &str) -> bool {
+    let entry = without_closing_words(entry);
+    let words = pattern!("`[^`]*`").replace_all(&entry, "");
+    pattern!(
+        r"(?i)(^|[\s(*])(except|exclud(ing|ed?)|but|not|never|without|don['’]t|read-only|off.limits|forbidden)([\s),:*]|$)"
+    )
+    .is_match(&words)
+}
+
+/// "Do not touch anything else" only says what a scope means anyway.
+fn without_closing_words(entry: &str) -> String {
+    let closing = pattern!(
+        r"(?ix) \b( (do\ not|don['’]t|never)\ (touch|change|edit|modify)\ (anything\ else|(any\ )?other\ files?)
+        | (touch\ |change\ )?(nothing\ else|no\ other\ files?)(\ (may|should|must)\ (change|be\ \w+))? )\b\.?"
+    );
+    closing.replace_all(entry, "").trim().to_owned()
 }
 
 /// The names in one entry. Names of tests may hold spaces.
@@ -91,7 +120,7 @@ fn pieces(entry: &str) -> Vec<Piece> {
 }
 
 fn unquoted(text: &str) -> Piece {
-    let filler = pattern!(r"(?i)(^|\s)(and|only|just|nothing else|no other files?|new)(\.?$|\s)");
+    let filler = pattern!(r"(?i)(^|\s)(and|only|just|nothing else)(\.?$|\s)|^new\s|(^|\s)new$");
     let text = filler.replace_all(text.trim(), " ");
     let text = text.trim();
     let text = if text.ends_with("..") {
@@ -99,7 +128,9 @@ fn unquoted(text: &str) -> Piece {
     } else {
         text.trim_end_matches('.')
     };
-    let text = pattern!(r"^\*\*([^/*].*[^/*])\*\*$|^['‘](.*)['’]$").replace(text, "$1$2");
+    let text =
+        pattern!(r"^\*\*([^/*].*[^/*])\*\*$|^['‘](.*)['’]$|^[*_](\w[^*]*\.[[:alnum:]]+)[*_]$")
+            .replace(text, "$1$2$3");
     // A backslash is a Markdown escape where it guards every such mark, and otherwise a Windows separator.
     let escaped = text.contains('/') || !pattern!(r"(^|[^\\])[_*]").is_match(&text);
     let text = pattern!(r"\\([_*\[\]])")

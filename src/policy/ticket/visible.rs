@@ -11,7 +11,8 @@ pub fn text(source: &str) -> String {
     let text = source
         .replace("\r\n", "\n")
         .replace(['\r', '\u{2028}', '\u{2029}'], "\n");
-    let text = pattern!(r"[\p{Default_Ignorable_Code_Point}\p{Cc}--[\n\t]]").replace_all(&text, "");
+    let text = pattern!(r"\x1b\[[0-9;]*m|[\p{Default_Ignorable_Code_Point}\p{Cc}--[\n\t]]")
+        .replace_all(&text, "");
     let text = pattern!(r"[\p{Zs}--[ ]]").replace_all(&text, " ");
     without_comments(&text).trim_matches('\n').to_owned() + "\n"
 }
