@@ -8,6 +8,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::criteria::Map;
+use super::finding::listed;
 use super::harness::Harness;
 use super::suite::{failing, passing};
 use super::trials::{MAX_NARROWED_TESTS, Purpose, Trials, names_tests};
@@ -147,6 +148,11 @@ impl Baseline {
                 trials,
             )?;
         }
+        for (id, before) in &mut self.statuses {
+            if *before == Before::Errored && written.is_hollow(id) {
+                *before = Before::NotRun;
+            }
+        }
         Ok(())
     }
 
@@ -274,7 +280,19 @@ impl Baseline {
         {
             return None;
         }
-        let message = "The code changes, but no test fails without the change and passes with it.";
+        let mut message =
+            "The code changes, but no test fails without the change and passes with it.".to_owned();
+        let unseen = self
+            .statuses
+            .iter()
+            .filter(|(_, before)| **before == Before::NotRun);
+        let unseen = unseen.map(|(id, _)| id).collect_vec();
+        if !unseen.is_empty() {
+            message += &format!(
+                " These check nothing, or could not be run on base's code: {}.",
+                listed(unseen)
+            );
+        }
         Some(Finding::blocking("no-red-to-green", message).at(path, None))
     }
 
@@ -293,6 +311,7 @@ impl Baseline {
                 id: id.clone(),
                 before,
                 new,
+                hollow: written.is_hollow(id),
             })
         });
         tests.collect()

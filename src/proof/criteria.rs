@@ -128,8 +128,8 @@ pub fn needs_test(criterion: &Criterion) -> bool {
 fn must_stay(text: &str) -> bool {
     pattern!(
         r"(?ix) \b( keeps? | kept | still | remains? | stays? | continues? | unchanged | unaffected | untouched
-        | preserv\w+ | retain\w* | existing\ behaviou?r | backwards? | compatib\w+ | regress\w+ | intact
-        | as\ (it\ (does|is)\ |they\ (do|are)\ )?(before|today|now|usual) | same\ as
+        | preserv\w+ | retain\w* | existing\ behaviou?r | backwards? | compatib\w+ | regress\w+ | intact | maintain(s|ed)?
+        | as\ (it\ (does|is)\ |they\ (do|are)\ )?(before|today|now|usual|currently) | same\ (as|way) | as\ (it\ is|they\ are)
         | (not|n't|never|no)\ (be\ )?(chang|affect|break|brok|alter)\w* )\b"
     )
     .is_match(text)
@@ -148,8 +148,13 @@ pub fn settle(proof: &mut Proof, map: &Map, changes_code: bool) {
         .map(|(criterion, entry)| by_tests(proof, criterion, entry))
         .collect_vec();
 
-    let about =
-        |one: &CriterionProof| about_tests(&one.text).filter(|_| one.status == Status::Unproven);
+    // No test of its own can show that every other criterion has one.
+    let about = |one: &CriterionProof| {
+        about_tests(&one.text).filter(|about| match about {
+            About::EveryCriterionTested => one.status != Status::Manual,
+            _ => one.status == Status::Unproven,
+        })
+    };
     let others_hold = settled
         .iter()
         .all(|one| one.status != Status::Unproven || about(one).is_some());
@@ -159,13 +164,13 @@ pub fn settle(proof: &mut Proof, map: &Map, changes_code: bool) {
         .any(|test| test.new && (test.before.is_red() || !changes_code));
     let suite_holds = proof.suite_holds();
     let mut findings = Vec::new();
-    for (one, (_, entry)) in settled.iter_mut().zip(&criteria) {
+    for ((one, (_, entry)), number) in settled.iter_mut().zip(&criteria).zip(1..) {
         let Some(about) = about(one) else {
             if one.status == Status::Unproven && entry.binding && suite_holds {
                 let message = format!(
-                    "\"{}\" is not proven: {}.",
-                    one.text,
-                    one.note.as_deref().unwrap_or_default()
+                    "Criterion {number} is not proven, as {}: {}",
+                    one.note.as_deref().unwrap_or_default(),
+                    one.text
                 );
                 findings.push(Finding::blocking("criterion-unproven", message));
             }
@@ -213,6 +218,7 @@ fn by_tests(proof: &Proof, criterion: &Criterion, entry: &Entry) -> CriterionPro
             listed(missing)
         )),
         None => unproven("no test is named for it"),
+        _ if tests.iter().all(|test| test.hollow) => unproven("its tests check nothing"),
         Some(Before::Failed | Before::Errored) => (Status::Proven, None),
         Some(Before::NotRun) => unproven("its tests did not run on base's code"),
         Some(Before::Passed) if must_stay(&criterion.text) => (Status::Kept, None),

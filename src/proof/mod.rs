@@ -15,6 +15,7 @@ mod describe;
 mod description;
 mod finding;
 mod harness;
+mod hollow;
 mod reading;
 mod report;
 mod suite;

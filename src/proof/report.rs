@@ -50,6 +50,9 @@ pub struct TestProof {
     pub before: Before,
     /// The branch adds or edits it.
     pub new: bool,
+    /// It touches no code, and so shows nothing.
+    #[serde(skip)]
+    pub(super) hollow: bool,
 }
 
 impl Proof {

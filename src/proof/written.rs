@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::Change;
 use super::reading::may_change;
+use super::{Change, hollow};
 use crate::policy::Ticket;
 use crate::syntax::{Source, TestCase};
 use crate::trial::TestId;
@@ -21,6 +21,8 @@ pub struct Written<'a> {
     pub after: Vec<WrittenTest>,
     /// Indexes into `after`.
     touched: Vec<usize>,
+    /// The paths and qualified names of the branch's tests that touch no code.
+    hollow: HashSet<(String, String)>,
     ticket: Option<&'a Ticket>,
 }
 
@@ -63,7 +65,13 @@ impl<'a> Written<'a> {
         let is_touched =
             |index: &usize| !known.contains(&(&after[*index].case.qualified, &after[*index].text));
         let touched = (0..after.len()).filter(is_touched).collect();
+        let homes: HashSet<_> = after.iter().map(|test| test.path.clone()).collect();
+        let hollow = homes.into_iter().flat_map(|path| {
+            let names = hollow::tests_in(&path, change.after(&path).unwrap_or_default());
+            names.into_iter().map(move |name| (path.clone(), name))
+        });
         Self {
+            hollow: hollow.collect(),
             before,
             after,
             touched,
@@ -95,6 +103,16 @@ impl<'a> Written<'a> {
 
     pub fn is_touched(&self, id: &TestId) -> bool {
         self.touched().any(|test| test.is(id))
+    }
+
+    /// Whether the branch wrote this test, and it touches no code.
+    pub fn is_hollow(&self, id: &TestId) -> bool {
+        let mut homes = self.touched().filter(|test| test.is(id)).peekable();
+        homes.peek().is_some()
+            && homes.all(|test| {
+                self.hollow
+                    .contains(&(test.path.clone(), test.case.qualified.clone()))
+            })
     }
 
     pub fn may_change_file(&self, path: &str) -> bool {

@@ -8,7 +8,7 @@ use super::names::Known;
 use super::{Block, Description, Kind};
 use crate::pattern;
 use crate::policy::Criterion;
-use crate::proof::criteria::Entry;
+use crate::proof::criteria::{Entry, needs_test};
 use crate::trial::{TestId, TestResult};
 
 /// The criteria that a piece of text is about.
@@ -31,6 +31,9 @@ impl Description {
         // A heading or an item that names a criterion speaks for what stands below it.
         let mut above: Option<(usize, Reference)> = None;
         let mut lists_criteria = false;
+        // The items of the list of criteria that name tests, and which criterion each is about.
+        let mut listed: Vec<(Option<Reference>, Vec<String>)> = Vec::new();
+        let mut is_map = false;
         for block in &self.blocks {
             if matches!(block.kind, Kind::Heading | Kind::Paragraph)
                 || block.kind == Kind::Row && !lists_criteria
@@ -38,7 +41,11 @@ impl Description {
                 lists_criteria =
                     pattern!(r"(?i)criteri(a|on)\b\D*$|acceptance").is_match(&block.text);
             }
-            for (depth, text) in pieces(block) {
+            let pieces = pieces(block).into_iter().flat_map(|(depth, text)| {
+                let parts = clauses(block.kind, text, &known);
+                parts.into_iter().map(move |part| (depth, part))
+            });
+            for (depth, text) in pieces {
                 let mut names = known.named_in(text);
                 // A test may be called after the function that a criterion is about.
                 names.retain(|name| {
@@ -54,7 +61,16 @@ impl Description {
                     .or_else(|| by_wording(&subject(block.kind, &prose), &wording, lists_criteria))
                     .or_else(|| by_position(block.kind, &prose, lists_criteria, criteria.len()));
                 above = above.filter(|(outer, _)| depth > *outer);
-                if let Some(own) = own.clone().filter(|own| own.certain || above.is_none()) {
+                if lists_criteria && depth == 3 && !names.is_empty() {
+                    listed.push((own.clone(), names.clone()));
+                }
+                // A criterion about the tests shares its words with any account of them.
+                let own = own.filter(|own| own.certain || needs_test(&criteria[own.criteria[0]]));
+                let is_settled = above.as_ref().is_some_and(|(_, outer)| outer.certain);
+                if let Some(own) = own.filter(|own| own.certain || !is_settled) {
+                    is_map |= own.certain
+                        && (block.kind != Kind::Paragraph
+                            || by_number(&prose, criteria.len()).is_some());
                     above = Some((depth, own));
                 }
                 match above.as_ref().map(|(_, reference)| reference) {
@@ -63,13 +79,16 @@ impl Description {
                 }
             }
         }
+        by_order(&mut entries, criteria, &listed);
         unplaced.retain(|name| {
             !entries
                 .iter()
                 .any(|entry| entry.names.contains(&TestId::named(name, None)))
         });
         // A map that was understood in full and leaves a criterion out admits that it has no test.
-        let is_complete = unplaced.is_empty() && entries.iter().any(|entry| entry.binding);
+        // One sentence that happens to name a test is no such map.
+        let bound = entries.iter().filter(|entry| entry.binding).count();
+        let is_complete = unplaced.is_empty() && bound > usize::from(!is_map);
         for entry in entries.iter_mut().filter(|entry| entry.names.is_empty()) {
             entry.binding = is_complete;
         }
@@ -92,6 +111,59 @@ fn assign(entries: &mut [Entry], reference: &Reference, names: &[String]) {
                 .extend(names.iter().map(|name| TestId::named(name, None)));
         }
     }
+}
+
+/// A list with one item for each criterion follows the ticket's order, in whatever words.
+fn by_order(
+    entries: &mut [Entry],
+    criteria: &[Criterion],
+    listed: &[(Option<Reference>, Vec<String>)],
+) {
+    let is_whole = listed.len() == criteria.len();
+    let order = criteria
+        .iter()
+        .positions(|criterion| is_whole || needs_test(criterion))
+        .collect_vec();
+    let agrees = |(index, (own, _)): (&usize, &(Option<Reference>, _))| {
+        own.as_ref().is_none_or(|own| own.criteria.contains(index))
+    };
+    if order.len() == listed.len() && order.iter().zip(listed).all(agrees) {
+        for (index, (_, names)) in order.into_iter().zip(listed) {
+            if entries[index].names.is_empty() {
+                let reference = Reference {
+                    criteria: vec![index],
+                    certain: false,
+                };
+                assign(entries, &reference, names);
+            }
+        }
+    }
+}
+
+/// Cuts a line that gives several criteria, each with its tests.
+fn clauses<'a>(kind: Kind, text: &'a str, known: &Known) -> Vec<&'a str> {
+    const MAX_CUTS: usize = 30;
+    let joint = pattern!(r"(?i);\s|,\s(and )?(criterion|AC) ?\d");
+    let speaks = |part: &str| {
+        let names = known.named_in(part);
+        let prose = names
+            .iter()
+            .fold(part.to_owned(), |prose, name| prose.replace(name, " "));
+        !names.is_empty() && words(&prose).len() > usize::from(kind != Kind::Paragraph)
+    };
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for cut in joint
+        .find_iter(text)
+        .map(|found| found.start())
+        .take(MAX_CUTS)
+    {
+        if kind != Kind::Row && speaks(&text[start..cut]) && speaks(&text[cut..]) {
+            parts.push(&text[start..cut]);
+            start = cut;
+        }
+    }
+    parts.push(&text[start..]);
+    parts
 }
 
 /// The parts of a block that may each speak of one criterion, with how deep they stand.
@@ -239,6 +311,10 @@ mod tests {
             "| # | Test |\n|---|---|\n| 2 | test_b |\n| 1 | test_k |",
             "- [x] `parse_size(\"4k\") == 4096` → `test_k`\n- [x] Bare numbers keep\n  working → `test_b`",
             "- Bare numbers keep working\n  - test_b\n- \"4k\" gives 4096\n  - test_k",
+            "Criterion 1: test_k, criterion 2: test_b",
+            "Tests: 4k is 4096 (test_k); bare numbers keep working (test_b).",
+            "| Criterion | Test |\n|---|---|\n| Suffixes | test_k |\n| Plain integers | test_b |",
+            "# parse_size takes 4k\n- 4096: test_k\n- Bare numbers: test_b",
             "Criterion 1: test_k\r\nCriterion 2: test_b\r\n",
             "## Criteria\n1. Units: test_k\n2. Plain input: test_b",
             "### Bare numbers keep working\nSee test_b.\n### AC1\nSee test_k.",

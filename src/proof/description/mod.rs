@@ -9,6 +9,7 @@ mod results;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::Claim;
+use crate::pattern;
 
 /// A heading, paragraph, list item, table row or code block, without its formatting. Code spans
 /// keep their backticks, and cells end in `|`.
@@ -39,7 +40,17 @@ impl Description {
         let markdown = markdown.replace(['\u{200b}', '\u{feff}', '\r'], "");
         let mut blocks: Vec<Block> = Vec::new();
         let mut lists: Vec<Option<u64>> = Vec::new();
+        let mut quotes_request = false;
         for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
+            // Copilot folds the request that it was given into its description.
+            if let Event::Html(html) = &event {
+                let opens = pattern!(r"(?i)<summary>.*original (prompt|issue|request)");
+                quotes_request =
+                    opens.is_match(html) || quotes_request && !html.contains("</details>");
+            }
+            if quotes_request {
+                continue;
+            }
             let mut add = |text: &str| {
                 blocks
                     .last_mut()

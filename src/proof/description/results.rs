@@ -139,7 +139,34 @@ pub fn said_to_fail(known: &Known, text: &str) -> Vec<String> {
 }
 
 pub fn failed_before(proof: &Proof, known: &Known, text: &str) -> Option<String> {
+    let all_new = pattern!(
+        r"(?i)\b(all|each|every)( of the)?( \w+)? new tests? fails? (without|before|on (main|master|base))\b"
+    );
+    let is_loose = pattern!(r"(?i)\b(except|but|apart|other than|besides)\b").is_match(text);
+    if all_new.is_match(text) && !is_loose && proof.is_compared {
+        let new = proof.tests.iter().filter(|test| test.new);
+        let families = new.into_group_map_by(|test| family(&test.id));
+        let green = families
+            .into_iter()
+            .filter(|(_, rows)| rows.iter().all(|row| row.before == Before::Passed))
+            .map(|(id, _)| id);
+        return green.min().map(|id| {
+            format!("says that every new test fails without the change, but `{id}` passes")
+        });
+    }
+    // Where the names are the very subject of "fail", each of them must.
+    let subject = pattern!(r"^\W*((?:[\w`.:]+(?:,? and |, ))+[\w`.:]+) (?:both |all )?fail ");
     let names = said_to_fail(known, text);
+    match subject.captures(text) {
+        Some(found) => names
+            .chunks(1)
+            .filter(|name| found[1].contains(&name[0]))
+            .find_map(|name| passed_before(proof, name)),
+        None => passed_before(proof, &names),
+    }
+}
+
+fn passed_before(proof: &Proof, names: &[String]) -> Option<String> {
     let named = |id: &TestId| names.iter().any(|name| id.is_named(name, None));
     let before = proof
         .tests
@@ -164,7 +191,7 @@ pub fn totals(proof: &Proof, text: &str) -> Option<String> {
             .then(|| "says that the tests pass, but the suite is red".to_owned());
     }
     let total = pattern!(
-        r"(?i)\b(all )?(\d[\d,]*)(?:/\d+)? (?:(\w+ )?tests? (?:(?:are|now|still|all) )*)?pass(?:es|ed|ing)?\b|\bpasses \((\d+) tests?\)|\bRan (\d+) tests"
+        r"(?i)\b(all )?(\d[\d,]*)(?:/\d+)? (?:(\w+ )?tests? (?:(?:are|now|still|all) )*)?pass(?:es|ed|ing)?\b|\bpasses \((\d+) tests?\)|\b(?:Ran |Tests run: |tests pass(?:ed)? \(\d+/|suite \()(\d+)(?: tests|[,)])"
     );
     let (ran, passed) = (proof.suite.tests.len(), proof.passed_count());
     total
@@ -172,6 +199,12 @@ pub fn totals(proof: &Proof, text: &str) -> Option<String> {
         .filter(|_| proof.per_test())
         .find_map(|found| {
             let number = found.get(2).or(found.get(4)).or(found.get(5))?;
+            let is_name = pattern!(
+                r"(?i)([.#-]|\b(issue|python|node|java|go|http|status|version|criterion|step) )$"
+            );
+            if is_name.is_match(&text[..number.start()]) || found[0].contains(" test pass") {
+                return None;
+            }
             // "404 passes through" counts no tests.
             let counts_tests = found[0].to_lowercase().contains("test")
                 || found[0].ends_with("passed")
