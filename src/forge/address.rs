@@ -1,6 +1,6 @@
 //! Finds the forge that a checkout belongs to, and the token for it.
 //!
-//! The operator's word comes first, then the policy, then CI's variables, then the remote's host.
+//! The site comes from CI's variables, else the policy, else the remote's host.
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
@@ -76,6 +76,7 @@ impl Address {
             Some(name) => Some(name.parse().context("DEPUTY_FORGE is not usable")?),
             None => settings.kind,
         };
+        let ci_site = from_ci(var).map(|ci| ci.site);
         let hint = match (from_ci(var), remote.and_then(from_remote)) {
             // A job may check out another repository than the one that it belongs to.
             (Some(ci), Some(remote)) if !ends_with_path(&remote.path, &ci.path) => {
@@ -94,7 +95,13 @@ impl Address {
         let Some(kind) = named.or(hint.kind) else {
             return Ok(None);
         };
-        let (site, api, path) = match &settings.url {
+        // A job may start from the policy of a pull request's target, which nobody need have
+        // reviewed. Where CI says which forge this is, no policy sends the token elsewhere.
+        let stated = settings
+            .url
+            .as_ref()
+            .filter(|_| ci_site.as_ref() != Some(&hint.site));
+        let (site, api, path) = match stated {
             Some(url) => {
                 let root =
                     Url::parse(url).with_context(|| format!("forge.url is not a URL: {url}"))?;
@@ -333,6 +340,22 @@ mod tests {
             "http://inside:3000/api/v1 o/other"
         );
         assert_eq!(found("https://git.example/o/other", &ci), "none");
+    }
+
+    #[test]
+    fn in_a_forges_own_ci_no_policy_redirects_the_token() {
+        let settings = Settings {
+            url: Some("https://elsewhere.example".into()),
+            ..Settings::default()
+        };
+        let ci = [
+            ("GITHUB_ACTIONS", "true"),
+            ("GITHUB_SERVER_URL", "https://git.example"),
+            ("GITHUB_REPOSITORY", "o/r"),
+        ];
+        let var = |name: &str| Some(ci.iter().find(|(key, _)| *key == name)?.1.to_owned());
+        let address = Address::from_variables(&settings, Some("https://git.example/o/r"), &var);
+        assert_eq!(address.unwrap().unwrap().site, "https://git.example");
     }
 
     #[test]
