@@ -161,6 +161,22 @@ pub(super) fn find(reading: &Reading) -> Vec<Cause> {
 }
 
 impl Judge<'_> {
+    /// A shell that a test started prints past the runner, and the test then fails on its status.
+    /// What ties the two together is the name of the missing program.
+    fn is_named_by_a_failure(&self, index: usize) -> bool {
+        let lines = &self.reading.lines;
+        let missing =
+            crate::pattern!(r"([\w.+-]+): (?:command )?not found$").captures(&lines[index].text);
+        missing.is_some_and(|missing| {
+            let quoted = ['"', '\''].map(|quote| format!("{quote}{}", &missing[1]));
+            let mut later = lines.iter().zip(&self.positions).skip(index + 1);
+            self.positions[index].report.is_none()
+                && later.any(|(line, position)| {
+                    position.report.is_some() && quoted.iter().any(|name| line.text.contains(name))
+                })
+        })
+    }
+
     /// Whether an outside cause is what failed the build or one of its tests.
     fn failed_the_build(&self, index: usize, kind: CauseKind) -> bool {
         let Reading {
@@ -176,6 +192,9 @@ impl Judge<'_> {
         let (earlier, later) = self
             .defects
             .split_at(self.defects.partition_point(|&defect| defect < index));
+        if kind == CauseKind::MissingTool && self.is_named_by_a_failure(index) {
+            return true;
+        }
         if report.is_none() && (self.last_recovery > Some(index) || !later.is_empty()) {
             return false;
         }

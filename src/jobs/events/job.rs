@@ -45,6 +45,7 @@ pub(super) fn request(desk: &Desk, subject: &Subject, build: &Build, job: &Job) 
         },
         fix: subject.may_fix(desk)?,
         notes: command.as_ref().err().into_iter().cloned().collect(),
+        is_the_step: command.is_ok(),
         command: command.ok(),
         ..Request::new(log)
     };

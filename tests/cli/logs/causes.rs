@@ -162,6 +162,12 @@ fn a_rust_test_that_dies_of_an_error_differs_from_one_that_prints_it() {
         causes_of(("a.rs", &source), "rustc --test a.rs && ./a")
     };
     assert_eq!(run("Err::<(), _>(full).unwrap();"), ["disk", ""]);
+    let call = r#"std::process::Command::new("sh").args(["-c", "no-such-tool"]).status().unwrap().success()"#;
+    assert_eq!(run(&format!("assert!({call});"))[0], "missing-tool");
+    assert_eq!(
+        run(&format!("assert!(!{call}); assert_eq!(1, 2);")),
+        ["", "assertion"]
+    );
     assert_eq!(
         run("eprintln!(\"error: {full}\"); assert_eq!(full.to_string(), \"\");"),
         ["", "assertion"]
