@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::submission::Submission;
 use super::{Base, Project};
-use crate::ledger::{Action, Decision, Event};
+use crate::ledger::{Action, Decision, Event, Ledger};
 use crate::policy::Identity;
 use crate::proof::{self, Proof};
 
@@ -31,6 +31,7 @@ pub fn examine(project: &Project, branch: &str, command: &[String]) -> Result<Ex
         crate::refusal::Refusal::new(format!("{branch} has nothing that {} lacks", target.name))
     );
 
+    warn_of_failed_proof(&ledger, &submission)?;
     let claim = submission.claim(
         project,
         &fork,
@@ -44,6 +45,24 @@ pub fn examine(project: &Project, branch: &str, command: &[String]) -> Result<Ex
         submission,
         target,
     })
+}
+
+/// A branch that deputy did not make is examined without a ticket, which must not hide that it
+/// failed against one.
+fn warn_of_failed_proof(ledger: &Ledger, submission: &Submission) -> Result<()> {
+    let events = ledger.on_branch(&submission.branch)?.into_iter();
+    let mut of_head = events.filter(|event| event.commit.as_ref() == Some(&submission.head));
+    let last = of_head.rfind(|event| matches!(event.action, Action::Proof { .. }));
+    if submission.ticket.is_none()
+        && let Some(Action::Proof { blocking, .. }) = last.map(|event| event.action)
+        && !blocking.is_empty()
+    {
+        log::warn!(
+            "The last `deputy prove` of this commit did not hold ({}). This review has no ticket or description, so it checks less.",
+            blocking.join(", ")
+        );
+    }
+    Ok(())
 }
 
 /// Records a decision on the very commit that was examined.

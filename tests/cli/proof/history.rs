@@ -149,3 +149,14 @@ fn an_empty_branch_or_an_unknown_one_is_no_proof() {
         .exits(2)
         .says("no branch or commit `nowhere`");
 }
+
+#[test]
+fn a_review_without_the_ticket_tells_that_the_proof_with_it_failed() {
+    needs!("python3");
+    let sample = project(&[]);
+    sample.commit("Stray", &[("notes.txt", "outside the scope\n")]);
+    prove(&sample, &[]).exits(1);
+    sample
+        .deputy(&["review", "work"])
+        .says("did not hold (out-of-scope)");
+}
