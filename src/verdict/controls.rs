@@ -87,10 +87,11 @@ fn without_margin(cause: &Cause) -> &str {
 
 /// A test may pass alone and fail in its suite. So narrowed runs count once they have reproduced the
 /// failure, or once the suite has been seen to hide nothing from them.
-fn narrowing_counts(probe: &mut Probe, head: &Oid) -> Result<bool> {
+fn narrowing_counts(case: &Case, probe: &mut Probe, head: &Oid) -> Result<bool> {
     probe.narrow = true;
     match probe.read(head)? {
-        Reading::Fail => return Ok(true),
+        // What the test lacks when it runs alone may be something that its suite sets up.
+        Reading::Fail => return Ok(foreign_cause(case, probe).is_none()),
         Reading::Pass if probe.exercised(head) => {}
         Reading::Pass | Reading::Unclear => return Ok(false),
     }
@@ -111,7 +112,7 @@ fn whole_if_need_be(
     probe: &mut Probe,
     question: &Question<Oid>,
 ) -> Result<Conclusion<Oid>> {
-    probe.narrow = probe.test().is_some() && narrowing_counts(probe, &question.head)?;
+    probe.narrow = probe.test().is_some() && narrowing_counts(case, probe, &question.head)?;
     if probe.read(&question.head)? != Reading::Pass && foreign_cause(case, probe).is_some() {
         return Ok(Conclusion::Unreachable);
     }
