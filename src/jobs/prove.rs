@@ -108,6 +108,7 @@ fn record(project: &Project, branch: &str, proof: &Proof) -> Result<()> {
             Action::Proof {
                 base: proof.base().clone(),
                 blocking,
+                ticket_text: proof.ticket.as_ref().map(|ticket| ticket.text.clone()),
             },
             &detail,
         ),

@@ -31,7 +31,7 @@ pub fn examine(project: &Project, branch: &str, command: &[String]) -> Result<Ex
         crate::refusal::Refusal::new(format!("{branch} has nothing that {} lacks", target.name))
     );
 
-    warn_of_failed_proof(&ledger, &submission)?;
+    warn_of_false_description(&ledger, &submission)?;
     let claim = submission.claim(
         project,
         &fork,
@@ -47,19 +47,18 @@ pub fn examine(project: &Project, branch: &str, command: &[String]) -> Result<Ex
     })
 }
 
-/// A branch that deputy did not make is examined without a ticket, which must not hide that it
-/// failed against one.
-fn warn_of_failed_proof(ledger: &Ledger, submission: &Submission) -> Result<()> {
+/// A review reads no description, which must not hide that one was found false.
+fn warn_of_false_description(ledger: &Ledger, submission: &Submission) -> Result<()> {
     let events = ledger.on_branch(&submission.branch)?.into_iter();
     let mut of_head = events.filter(|event| event.commit.as_ref() == Some(&submission.head));
     let last = of_head.rfind(|event| matches!(event.action, Action::Proof { .. }));
-    if submission.ticket.is_none()
-        && let Some(Action::Proof { blocking, .. }) = last.map(|event| event.action)
-        && !blocking.is_empty()
+    if let Some(Action::Proof { blocking, .. }) = last.map(|event| event.action)
+        && blocking
+            .iter()
+            .any(|id| matches!(&**id, "description-mismatch" | "criterion-unproven"))
     {
         log::warn!(
-            "The last `deputy prove` of this commit did not hold ({}). This review has no ticket or description, so it checks less.",
-            blocking.join(", ")
+            "The last `deputy prove` of this commit found that its description claims more than the trials show."
         );
     }
     Ok(())

@@ -31,17 +31,32 @@ impl Submission {
         let short = ["refs/heads/", "heads/", "refs/remotes/origin/", "origin/"]
             .iter()
             .find_map(|prefix| branch.strip_prefix(prefix));
-        let head = match project.repo.branch(branch)? {
-            Some(head) => return Self::at(ledger, branch, head),
-            None if short.is_some() => project.repo.try_resolve(branch)?,
-            None => project.repo.known_branch(branch)?,
+        let (name, head) = match (project.repo.branch(branch)?, short) {
+            (None, Some(short)) => (short, project.repo.try_resolve(branch)?),
+            _ => (branch, project.repo.known_branch(branch)?),
         };
         let head = head.with_context(|| {
             format!(
                 "there is no branch `{branch}` here: check the name with `git branch`, or fetch it"
             )
         })?;
-        Self::at(ledger, short.unwrap_or(branch), head)
+        let mut found = Self::at(ledger, name, head)?;
+        if found.offered.is_none() {
+            // Someone else's branch keeps the ticket that it was last proven against.
+            let proven =
+                ledger
+                    .on_branch(name)?
+                    .into_iter()
+                    .rev()
+                    .find_map(|event| match event.action {
+                        Action::Proof { ticket_text, .. } => Some((ticket_text?, event.ticket)),
+                        _ => None,
+                    });
+            found.ticket = proven
+                .map(|(text, id)| recorded_ticket(&text, id))
+                .transpose()?;
+        }
+        Ok(found)
     }
 
     pub fn at(ledger: &Ledger, branch: &str, head: Oid) -> Result<Self> {
@@ -77,11 +92,8 @@ impl Submission {
                 command,
                 ..
             } => {
-                let id = event.ticket.unwrap_or_default();
-                let ticket = Ticket::parse(&ticket_text, &id)
-                    .context("the ticket in the ledger cannot be read")?;
-                (found.ticket, found.map, found.command) =
-                    (Some(Ticket { id, ..ticket }), map, command);
+                let ticket = recorded_ticket(&ticket_text, event.ticket)?;
+                (found.ticket, found.map, found.command) = (Some(ticket), map, command);
             }
             Action::AutofixBranch { command, .. } => found.command = command,
             _ => {}
@@ -182,6 +194,12 @@ impl Submission {
             None => Ok(None),
         }
     }
+}
+
+fn recorded_ticket(text: &str, id: Option<String>) -> Result<Ticket> {
+    let id = id.unwrap_or_default();
+    let ticket = Ticket::parse(text, &id).context("the ticket in the ledger cannot be read")?;
+    Ok(Ticket { id, ..ticket })
 }
 
 /// Records that the change from `base` to `offered` had to be reworked into `reworked`.

@@ -80,7 +80,7 @@ pub fn revise(
         return Err(Refusal::new(message).into());
     }
     let earlier = Submission::find(project, &project.ledger()?, branch)?;
-    let ticket = earlier.ticket.as_ref().ok_or_else(|| {
+    let ticket = earlier.ticket.as_ref().filter(|_| earlier.offered.is_some()).ok_or_else(|| {
         Refusal::new(format!("the ledger has no ticket for {branch}: only a branch that `deputy work` made can be revised"))
     })?;
     let base = project

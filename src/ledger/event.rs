@@ -46,7 +46,11 @@ pub enum Action {
         command: Option<TestCommand>,
     },
     /// The event's commit was judged against `base`. `blocking` lists the rules that it broke.
-    Proof { base: Oid, blocking: Vec<String> },
+    Proof {
+        base: Oid,
+        blocking: Vec<String>,
+        ticket_text: Option<String>,
+    },
     /// Jobs that failed on a flake were started again.
     Retry,
     /// No change could be proven.

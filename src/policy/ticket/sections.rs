@@ -169,7 +169,8 @@ impl<'a> Outline<'a> {
                 }
                 match is_remark && outer.is_list() {
                     true => outline.paused = Some(outer),
-                    false => level = usize::MAX,
+                    // Under a plain label, a bold line heads a group and any heading ends it.
+                    false => level = 6,
                 }
             } else if outline.is_empty() && !line.is_blank() && is_plain_title(line.text) {
                 let title = pattern!(r"(?i)^(title:|h1\.)\s*").replace(line.text, "");

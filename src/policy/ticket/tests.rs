@@ -207,6 +207,12 @@ fn a_list_never_allows_more_than_it_means() {
 }
 
 #[test]
+fn a_bold_group_under_a_plain_label_is_part_of_its_list() {
+    let text = "Acceptance criteria:\n- One\n\n**Errors**\n- Two\n\nFiles in scope: a.py\n";
+    assert_eq!(Ticket::parse(text, "x").unwrap().criteria.len(), 2);
+}
+
+#[test]
 fn tests_that_may_change_are_listed_apart() {
     let text = format!("{PLAIN}- Tests that may change: `test_a`, wraps long lines\n");
     let ticket = Ticket::parse(&text, "x").unwrap();

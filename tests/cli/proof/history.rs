@@ -158,5 +158,11 @@ fn a_review_without_the_ticket_tells_that_the_proof_with_it_failed() {
     prove(&sample, &[]).exits(1);
     sample
         .deputy(&["review", "work"])
-        .says("did not hold (out-of-scope)");
+        .exits(1)
+        .says("out-of-scope");
+    sample.deputy(&["review", "work", "--approve"]).exits(0);
+    sample
+        .deputy(&["merge", "work"])
+        .exits(1)
+        .says("fails the proof");
 }
