@@ -151,7 +151,7 @@ fn an_empty_branch_or_an_unknown_one_is_no_proof() {
 }
 
 #[test]
-fn a_review_without_the_ticket_tells_that_the_proof_with_it_failed() {
+fn review_and_merge_hold_a_branch_to_the_ticket_that_it_was_proven_against() {
     needs!("python3");
     let sample = project(&[]);
     sample.commit("Stray", &[("notes.txt", "outside the scope\n")]);

@@ -218,6 +218,10 @@ impl Host for Gitea {
     }
 
     fn protect(&self) {
+        // Until a queue has taken the first push in, Gitea drops the repository's events.
+        eventually("the first push", || {
+            (self.api(MAINTAINER, "GET", "", Value::Null)["empty"] == false).then_some(())
+        });
         let rule = json!({
             "rule_name": "main",
             "enable_push": true, "enable_push_whitelist": true, "push_whitelist_usernames": [MAINTAINER],
