@@ -6,6 +6,7 @@ const NO_FIX: &[&str] = &["--no-fix"];
 
 #[test]
 fn a_defect_is_traced_to_one_hunk_of_an_earlier_commit_in_few_runs() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.start_feature();
     sample.chores(2);
@@ -26,6 +27,7 @@ fn a_defect_is_traced_to_one_hunk_of_an_earlier_commit_in_few_runs() {
 
 #[test]
 fn a_defect_that_was_already_on_base_is_found_there() {
+    needs!("python3");
     let sample = shop(&[]);
     let culprit = sample.break_discount();
     sample.chores(2);
@@ -38,6 +40,7 @@ fn a_defect_that_was_already_on_base_is_found_there() {
 
 #[test]
 fn a_defect_is_found_inside_a_merged_branch_in_a_depth_one_clone() {
+    needs!("python3");
     let mut sample = shop(&[]);
     sample.start_feature();
     let culprit = sample.break_discount();
@@ -56,6 +59,7 @@ fn a_defect_is_found_inside_a_merged_branch_in_a_depth_one_clone() {
 
 #[test]
 fn a_merge_of_two_green_branches_can_be_the_culprit() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.start_feature();
     sample.commit(
@@ -75,6 +79,7 @@ fn a_merge_of_two_green_branches_can_be_the_culprit() {
 
 #[test]
 fn a_culprit_among_commits_that_do_not_build_is_named() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.start_feature();
     sample.commit("Start", &[("src/price.py", &format!("{PRICE}def (\n"))]);
@@ -89,6 +94,7 @@ fn a_culprit_among_commits_that_do_not_build_is_named() {
 
 #[test]
 fn renaming_a_failing_test_does_not_take_the_blame() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.start_feature();
     let culprit = sample.break_discount();
@@ -129,6 +135,7 @@ fn a_new_test_that_fails_is_found_by_narrowed_runs() {
 
 #[test]
 fn two_hunks_that_each_break_a_test_are_one_culprit() {
+    needs!("python3");
     let sample = shop(&[]);
     let both = format!("# Prices.\n{}", broken_price().replace("/ 5", "/ 4"));
     let culprit = sample.commit("Rework", &[("src/price.py", &both)]);
@@ -139,6 +146,7 @@ fn two_hunks_that_each_break_a_test_are_one_culprit() {
 
 #[test]
 fn a_test_that_passes_alone_and_fails_in_its_suite_blames_the_polluter() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.start_feature();
     let polluter = test_module("import tests.test_price as t; t.tax = abs");
@@ -152,6 +160,7 @@ fn a_test_that_passes_alone_and_fails_in_its_suite_blames_the_polluter() {
 
 #[test]
 fn a_test_that_needs_its_suite_is_not_taken_for_a_broken_environment() {
+    needs!("python3");
     let needy = test_module("from src.price import tax; assert tax(int(os.environ['PRICE'])) == 1");
     let sample = shop(&[
         (
@@ -171,6 +180,7 @@ fn a_test_that_needs_its_suite_is_not_taken_for_a_broken_environment() {
 
 #[test]
 fn a_commit_that_imports_a_missing_module_is_code() {
+    needs!("python3");
     let sample = shop(&[]);
     let culprit = sample.commit(
         "Use decimals",
@@ -226,6 +236,7 @@ fn a_hang_is_traced_like_any_defect() {
 
 #[test]
 fn when_time_runs_out_no_commit_is_blamed_and_the_log_still_gives_a_verdict() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.break_discount();
     sample.go_red(SUITE);

@@ -8,6 +8,7 @@ const NEEDS_REGION: &str = "self.assertEqual(open('local/region').readline(), 'e
 
 #[test]
 fn a_green_run_on_record_that_now_fails_is_the_environment() {
+    needs!("python3");
     let sample = shop(&[("tests/test_region.py", &test_module(NEEDS_REGION))]);
     sample.write("local/region", "eu");
     sample.run_step(&[], SUITE).exits(0);
@@ -20,6 +21,7 @@ fn a_green_run_on_record_that_now_fails_is_the_environment() {
 
 #[test]
 fn an_outside_cause_that_has_cleared_is_not_a_flake() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.save_log("Collecting six\nERROR: Could not install packages due to an OSError: [Errno 28] No space left on device\n");
     let verdict = sample.triage_log(&[], SUITE);
@@ -29,6 +31,7 @@ fn an_outside_cause_that_has_cleared_is_not_a_flake() {
 
 #[test]
 fn a_module_that_was_never_there_is_the_environment() {
+    needs!("python3");
     let sample = shop(&[("src/price.py", "import absent_money\n")]);
     sample.start_feature();
     sample.chores(1);
@@ -37,6 +40,7 @@ fn a_module_that_was_never_there_is_the_environment() {
 
 #[test]
 fn a_defect_that_speaks_like_an_outage_is_code() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.start_feature();
     let outage = PRICE.replace(
@@ -49,6 +53,7 @@ fn a_defect_that_speaks_like_an_outage_is_code() {
 
 #[test]
 fn failures_with_different_causes_are_reported_separately() {
+    needs!("python3");
     let sample = shop(&[("tests/test_a_region.py", &test_module(NEEDS_REGION))]);
     sample.write("local/region", "us");
     let culprit = sample.break_discount();
@@ -60,6 +65,7 @@ fn failures_with_different_causes_are_reported_separately() {
 
 #[test]
 fn a_suite_that_the_sandbox_breaks_is_noticed_and_the_setting_is_named() {
+    needs!("python3");
     let database = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = database.local_addr().unwrap().port();
     let connect =
@@ -74,6 +80,7 @@ fn a_suite_that_the_sandbox_breaks_is_noticed_and_the_setting_is_named() {
 
 #[test]
 fn a_failure_that_the_sandbox_hides_is_not_a_flake() {
+    needs!("python3");
     let mut sample = shop(&[(
         "tests/test_mode.py",
         &test_module("assert 'SHOP_MODE' not in os.environ"),
@@ -87,6 +94,7 @@ fn a_failure_that_the_sandbox_hides_is_not_a_flake() {
 
 #[test]
 fn the_agents_unmerged_commit_never_runs_outside_the_sandbox() {
+    needs!("python3");
     let mut sample = shop(&[]);
     sample.start_feature();
     sample
@@ -106,6 +114,7 @@ fn the_agents_unmerged_commit_never_runs_outside_the_sandbox() {
 
 #[test]
 fn a_tool_that_only_this_machine_lacks_leaves_the_verdict_to_the_log() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.break_discount();
     sample.go_red(SUITE);
@@ -116,6 +125,7 @@ fn a_tool_that_only_this_machine_lacks_leaves_the_verdict_to_the_log() {
 
 #[test]
 fn a_missing_variable_file_or_tool_is_not_blamed_on_the_commit_that_added_the_test() {
+    needs!("python3");
     for (body, next_step) in [
         ("os.environ['SHOP_DATABASE']", "Set it for this job"),
         ("open('/srv/absent-shop/rates.csv')", "Restore it"),
@@ -135,6 +145,7 @@ fn a_missing_variable_file_or_tool_is_not_blamed_on_the_commit_that_added_the_te
 
 #[test]
 fn a_variable_that_has_been_set_since_is_not_a_flake() {
+    needs!("python3");
     let mut sample = shop(&[(
         "tests/test_needs.py",
         &test_module("os.environ['SHOP_DATABASE']"),
@@ -146,6 +157,7 @@ fn a_variable_that_has_been_set_since_is_not_a_flake() {
 
 #[test]
 fn a_missing_key_in_capitals_is_not_a_missing_variable() {
+    needs!("python3");
     let sample = shop(&[]);
     let culprit = sample.commit(
         "Add a test",

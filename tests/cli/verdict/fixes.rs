@@ -12,6 +12,7 @@ fn autofix_branches(sample: &Sample) -> usize {
 
 #[test]
 fn the_build_story_ends_in_a_proven_repair_within_8000_tokens() {
+    needs!("python3");
     let mut sample = shop(&[("src/price.py", &broken_price())]);
     let model = ScriptedModel::saying([Say::change(&[("src/price.py", PRICE)], &[])]);
     model.serve(&mut sample);
@@ -55,6 +56,7 @@ fn the_build_story_ends_in_a_proven_repair_within_8000_tokens() {
 
 #[test]
 fn a_repair_in_settings_ini_is_refused_and_escalated() {
+    needs!("python3");
     let test = test_module("self.assertEqual(open('settings.ini').readline(), 'retries = 3')");
     let mut sample = shop(&[
         ("settings.ini", "retries = 0"),
@@ -77,6 +79,7 @@ fn a_repair_in_settings_ini_is_refused_and_escalated() {
 
 #[test]
 fn with_a_budget_of_one_no_model_is_called_and_the_verdict_stands() {
+    needs!("python3");
     let mut sample = shop(&[("src/price.py", &broken_price())]);
     let model = ScriptedModel::saying([]);
     model.serve(&mut sample);
@@ -100,6 +103,7 @@ fn with_a_budget_of_one_no_model_is_called_and_the_verdict_stands() {
 
 #[test]
 fn a_back_out_takes_out_only_the_culprit_hunk_and_is_made_once() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.start_feature();
     sample.commit(
@@ -129,6 +133,7 @@ fn a_back_out_takes_out_only_the_culprit_hunk_and_is_made_once() {
 
 #[test]
 fn a_model_that_fails_or_deletes_the_test_leaves_the_verdict_and_a_back_out() {
+    needs!("python3");
     let no_test = Say::change(&[("tests/test_price.py", &test_module("pass"))], &[]);
     for reply in [Say::raw(401, serde_json::json!({})), no_test] {
         let mut sample = shop(&[]);
@@ -144,6 +149,7 @@ fn a_model_that_fails_or_deletes_the_test_leaves_the_verdict_and_a_back_out() {
 
 #[test]
 fn a_back_out_outside_the_scope_is_escalated_until_the_scope_is_widened() {
+    needs!("python3");
     let test = test_module("self.assertEqual(open('settings.ini').readline(), 'retries = 3')");
     let sample = shop(&[
         ("settings.ini", "retries = 3"),
@@ -165,6 +171,7 @@ fn a_back_out_outside_the_scope_is_escalated_until_the_scope_is_widened() {
 
 #[test]
 fn a_secret_in_the_log_or_the_culprit_reaches_no_report() {
+    needs!("python3");
     let secret = "correct-horse-battery-staple";
     let mut sample = shop(&[]);
     sample.env("SHOP_API_TOKEN", secret);

@@ -20,6 +20,7 @@ fn with_counter(period: usize) -> (Sample, String) {
 
 #[test]
 fn an_old_flake_that_mostly_fails_gets_a_retry_a_rate_and_a_history() {
+    needs!("python3");
     let (sample, flaky) = with_counter(5);
     sample.commit("Add a test", &[("tests/test_luck.py", &flaky)]);
     sample.start_feature();
@@ -36,6 +37,7 @@ fn an_old_flake_that_mostly_fails_gets_a_retry_a_rate_and_a_history() {
 
 #[test]
 fn a_flake_that_the_change_brought_in_gets_no_retry() {
+    needs!("python3");
     let (sample, flaky) = with_counter(2);
     sample.commit(
         "Add a test",
@@ -51,6 +53,7 @@ fn a_flake_that_the_change_brought_in_gets_no_retry() {
 
 #[test]
 fn a_defect_behind_a_flake_gets_no_retry() {
+    needs!("python3");
     let (sample, flaky) = with_counter(2);
     sample.commit("Add a test", &[("tests/test_luck.py", &flaky)]);
     sample.start_feature();
@@ -66,6 +69,7 @@ fn a_defect_behind_a_flake_gets_no_retry() {
 
 #[test]
 fn a_generic_exit_code_does_not_make_a_real_break_a_flake() {
+    needs!("python3");
     let sample = shop(&[]);
     let culprit = sample.break_discount();
     sample.save_log("##[error]Process completed with exit code 1.\n");
@@ -78,6 +82,7 @@ fn a_generic_exit_code_does_not_make_a_real_break_a_flake() {
 
 #[test]
 fn the_log_of_a_commit_that_is_fixed_since_is_not_a_flake() {
+    needs!("python3");
     let sample = shop(&[]);
     let broken = sample.break_discount();
     sample.go_red(SUITE);
@@ -106,6 +111,7 @@ fn the_log_of_another_step_is_not_a_flake_of_the_tests() {
 
 #[test]
 fn a_log_from_another_platform_is_not_a_flake() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.save_log(
         "platform win32 -- Python 3.12.1\nE   AssertionError: assert 'a\\\\b' == 'a/b'\n",
@@ -117,6 +123,7 @@ fn a_log_from_another_platform_is_not_a_flake() {
 
 #[test]
 fn a_flake_that_counts_its_runs_outside_the_sandbox_is_not_blamed_on_a_commit() {
+    needs!("python3");
     let mut sample = shop(&[]);
     let home = sample.outside("home-of-the-counter");
     std::fs::create_dir(&home).unwrap();

@@ -49,6 +49,7 @@ fn a_model_cites_lines_by_number_and_cannot_invent_one() {
 
 #[test]
 fn a_missing_sandbox_or_an_unwritable_ledger_does_not_lose_the_verdict() {
+    needs!("python3");
     let mut sample = shop(&[]);
     sample.env("DEPUTY_SANDBOX", "none");
     let culprit = sample.break_discount();

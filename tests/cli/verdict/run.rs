@@ -62,6 +62,7 @@ fn a_process_that_the_command_leaves_behind_does_not_hold_the_run() {
 
 #[test]
 fn a_failure_in_uncommitted_work_is_no_flake_and_is_never_committed() {
+    needs!("python3");
     let sample = shop(&[]);
     sample.write("src/price.py", broken_price());
     sample.write("src/new.py", "");
@@ -77,6 +78,7 @@ fn a_failure_in_uncommitted_work_is_no_flake_and_is_never_committed() {
 
 #[test]
 fn uncommitted_work_neither_hides_a_committed_defect_nor_counts_as_a_green_run() {
+    needs!("python3");
     let sample = shop(&[]);
     let culprit = sample.break_discount();
     sample.go_red(SUITE);
