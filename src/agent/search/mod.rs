@@ -105,7 +105,7 @@ fn implement<'a>(
     };
     let mut written = match tests::write(task, sampler, job, target)? {
         Ok(written) => written,
-        Err(reason) => return Ok(sampler.stopped_for(reason)),
+        Err(reason) => return Ok(sampler.stopped(&reason)),
     };
     let wish = prompt::wish(job);
     let start = Rung::of(task, written.draft.clone())?;

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::agent::Stopped;
 use crate::agent::task::Task;
+use crate::count::counted;
 use crate::ledger::Denied;
 use crate::model::{Model, Request, Sampling};
 
@@ -81,23 +82,20 @@ impl<'a> Sampler<'a> {
         self.drawn == 0 && self.denied.is_some()
     }
 
-    /// Why the search ended. `stuck` is the reason if there were calls to spare.
+    /// Why the search ended. `stuck` is the reason if calls and tokens were to spare.
     pub fn stopped(&mut self, stuck: &str) -> Stopped {
-        let spent = format!(
-            "None of the model's {} samples passed the proof.",
-            self.drawn
+        let tried = format!(
+            "{} gave no change that passes the proof",
+            counted(self.drawn, "sample")
         );
-        self.stopped_for(if self.drawn == self.calls {
-            spent
-        } else {
-            stuck.to_owned()
-        })
-    }
-
-    pub fn stopped_for(&mut self, reason: String) -> Stopped {
-        self.denied
-            .take()
-            .map_or(Stopped::GaveUp(reason), Stopped::NoBudget)
+        match self.denied.take() {
+            Some(denied) if self.drawn == 0 => Stopped::NoBudget(denied),
+            Some(denied) => Stopped::GaveUp(format!("{tried}, and {denied}.")),
+            None if self.drawn == self.calls => Stopped::GaveUp(format!(
+                "{tried}, and `calls` under [agent] allows no more."
+            )),
+            None => Stopped::GaveUp(stuck.to_owned()),
+        }
     }
 }
 

@@ -187,7 +187,7 @@ fn maven_reports_are_fetched_from_the_tree() {
 }
 
 #[test]
-#[ignore = "slow, and needs Debian's offline Maven repository"]
+#[ignore = "slow, and needs Debian's offline Maven repository and a newer Gradle than Debian's"]
 fn gradle_runs_again_though_nothing_changed() {
     needs!("gradle");
     let line = "gradle -q --offline --no-daemon test";

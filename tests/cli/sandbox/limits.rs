@@ -10,7 +10,7 @@ use crate::support::Sample;
 #[test]
 #[cfg(target_os = "linux")]
 fn a_daemon_ends_with_its_trial_and_a_hang_is_stopped() {
-    needs!("pgrep");
+    needs!("ps");
     let sample = Sample::with(&[("a", "")]);
     let sleep = format!("sleep 600.{}", fastrand::u32(..));
     for rig in Rig::each(&sample, "") {

@@ -228,7 +228,7 @@ fn an_unknown_back_end_is_named_with_the_known_ones() {
 #[test]
 #[cfg(target_os = "linux")]
 fn ctrl_c_leaves_nothing_and_the_next_run_sweeps_up_after_kill_9() {
-    needs!("pgrep");
+    needs!("ps");
     let mut sample = Sample::with(&[("a", "")]);
     let tmp = sample.outside("tmp");
     fs::create_dir(&tmp).unwrap();
