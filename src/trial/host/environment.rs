@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use globset::{Glob, GlobSetBuilder};
 
+use super::toolchains::FOLDERS;
+
+/// Besides those that name a toolchain's folders.
 const NAMES: &[&str] = &[
     "PATH",
     "LANG",
@@ -22,37 +25,25 @@ const NAMES: &[&str] = &[
     "CXXFLAGS",
     "CPPFLAGS",
     "LDFLAGS",
-    "CPATH",
-    "LIBRARY_PATH",
-    "LD_LIBRARY_PATH",
-    "PKG_CONFIG_PATH",
     "SDKROOT",
     "DEVELOPER_DIR",
     "VIRTUAL_ENV",
-    "CONDA_PREFIX",
     "DJANGO_SETTINGS_MODULE",
     "UV_CACHE_DIR",
     "UV_PYTHON",
-    "UV_PYTHON_INSTALL_DIR",
     "UV_PROJECT_ENVIRONMENT",
     "CARGO_HOME",
     "CARGO_TARGET_DIR",
     "CARGO_INCREMENTAL",
     "CARGO_ENCODED_RUSTFLAGS",
-    "RUSTUP_HOME",
     "RUSTUP_TOOLCHAIN",
     "RUSTFLAGS",
     "RUSTDOCFLAGS",
     "RUSTC",
-    "NODE_PATH",
     "NODE_ENV",
     "NODE_OPTIONS",
     "NVM_DIR",
-    "VOLTA_HOME",
     "PNPM_HOME",
-    "COREPACK_HOME",
-    "PLAYWRIGHT_BROWSERS_PATH",
-    "GOROOT",
     "GOPATH",
     "GOCACHE",
     "GOMODCACHE",
@@ -60,22 +51,10 @@ const NAMES: &[&str] = &[
     "GOTOOLCHAIN",
     "GOEXPERIMENT",
     "GO111MODULE",
-    "JAVA_HOME",
-    "CLASSPATH",
-    "M2_HOME",
-    "MAVEN_HOME",
     "MAVEN_OPTS",
     "MAVEN_ARGS",
-    "GRADLE_HOME",
     "GRADLE_USER_HOME",
     "GRADLE_OPTS",
-    "GEM_HOME",
-    "GEM_PATH",
-    "RBENV_ROOT",
-    "DOTNET_ROOT",
-    "ASDF_DIR",
-    "ASDF_DATA_DIR",
-    "MISE_DATA_DIR",
 ];
 
 const PREFIXES: &[&str] = &[
@@ -117,7 +96,9 @@ pub fn inherited(opened: &[String]) -> Result<BTreeMap<String, String>> {
 }
 
 fn is_for_toolchains(name: &str, value: &str) -> bool {
-    let known = NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let known = NAMES.contains(&name)
+        || FOLDERS.contains(&name)
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let value = value.to_lowercase();
     let secret_value = value.contains("://") && value.contains('@')
         || ["password=", "token=", "secret="]

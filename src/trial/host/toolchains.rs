@@ -72,7 +72,7 @@ const IN_HOME: &[&str] = &[
 ];
 
 /// Variables that hold a folder of tools or libraries, or a list of them.
-const FOLDERS: &[&str] = &[
+pub(super) const FOLDERS: &[&str] = &[
     "PYTHONPATH",
     "PYTHONHOME",
     "PYENV_ROOT",

@@ -174,7 +174,8 @@ fn losing_any_stretch_of_a_log_never_turns_a_failure_into_a_pass() {
 
 #[test]
 fn a_log_without_tests_has_no_results() {
-    let log = "ok 1 - lint\n✔ built (3ms)\nERROR: could not fetch (example.com)\nFAIL something\nok\n";
+    let log =
+        "ok 1 - lint\n✔ built (3ms)\nERROR: could not fetch (example.com)\nFAIL something\nok\n";
     assert_eq!(read_log(log), []);
     assert_eq!(read_log(""), []);
 }
