@@ -74,13 +74,6 @@ pub struct Distilled {
     pub failing_step: Option<String>,
 }
 
-impl Distilled {
-    /// The cause outside the code that failed the build, if the log shows one.
-    pub fn outside_cause(&self) -> Option<&Cause> {
-        self.causes.iter().find(|cause| cause.hint == Hint::Outside)
-    }
-}
-
 /// Reads a log of any size in bounded memory, and picks the lines that explain its failure.
 pub fn distill(log: impl Read, options: &Options) -> Result<Distilled> {
     let (mut lines, count) = sieve::sift(log, options.green.as_ref())?;
