@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import faults
-from projects import Project, build, commit, run
+from projects import Project, build
+from releases import commit, run
 from snippets import test_file
 
 T = TypeVar("T")

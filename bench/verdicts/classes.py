@@ -6,13 +6,17 @@ Results are kept in WORK/results, so an interrupted run goes on where it stopped
 import argparse
 import json
 import re
+import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+sys.path.append(str(Path(__file__).parents[1]))
+
 from cases import KINDS, Case
-from projects import PROJECTS, build, repository, run
+from projects import PROJECTS, build, repository
+from releases import run
 
 Result = dict[str, Any]
 

@@ -1,24 +1,12 @@
 """The real projects in which red builds are seeded, and how to fetch and run them."""
 
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-IGNORED = "__pycache__/\n.pytest_cache/\ntarget/\nCargo.lock\nnode_modules/\n.local/\n"
-ENVIRONMENT = os.environ | {
-    "GIT_AUTHOR_NAME": "developer",
-    "GIT_AUTHOR_EMAIL": "developer@example.com",
-    "GIT_COMMITTER_NAME": "developer",
-    "GIT_COMMITTER_EMAIL": "developer@example.com",
-    "DEPUTY_IDENTITY": "deputy",
-    "DEPUTY_MODEL": "none",
-    # Seeded edits often keep a file's size and second, which fools Python's cache.
-    "PYTHONDONTWRITEBYTECODE": "1",
-}
+from releases import ENVIRONMENT, IGNORED, commit, fetch, run
 
 
 @dataclass(frozen=True)
@@ -54,22 +42,6 @@ PROJECTS = [
 ]  # fmt: skip
 
 
-def run(folder: Path, *argv: str) -> str:
-    """Runs a command that must succeed, and returns its output."""
-    done = subprocess.run(
-        argv, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        raise RuntimeError(f"{argv} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout.strip()
-
-
-def commit(repo: Path, subject: str) -> str:
-    run(repo, "git", "add", "--all")
-    run(repo, "git", "commit", "--quiet", "--message", subject)
-    return run(repo, "git", "rev-parse", "HEAD")
-
-
 def build(project: Project, repo: Path) -> subprocess.CompletedProcess[str]:
     """Runs the project's suite as CI would. A hang ends with status 124."""
     return subprocess.run(
@@ -97,27 +69,7 @@ def download(project: Project, scratch: Path) -> Path:
         )
         run(scratch, "dpkg", "--extract", str(next(scratch.glob("*.deb"))), ".")
         return scratch / "usr/share/gocode/src" / project.package
-    if project.language == "rust":
-        run(scratch, "cargo", "info", f"{name}@{version}")
-        home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
-        shutil.copy(
-            next(home.glob(f"registry/cache/*/{name}-{version}.crate")), scratch
-        )
-    elif project.language == "python":
-        pip = [
-            sys.executable,
-            "-m",
-            "pip",
-            "download",
-            "--no-deps",
-            "--no-binary",
-            name,
-        ]
-        run(scratch, *pip, f"{name}=={version}")
-    else:
-        run(scratch, "npm", "pack", f"{name}@{version}")
-    run(scratch, "tar", "-xf", str(next(scratch.iterdir())))
-    return next(path for path in scratch.iterdir() if path.is_dir())
+    return fetch(project.language, name, version, scratch)
 
 
 def repository(project: Project, work: Path) -> Path:

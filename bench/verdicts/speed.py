@@ -3,12 +3,16 @@
 import argparse
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1]))
+
 import faults
-from projects import Project, build, commit, repository, run
+from projects import Project, build, repository
+from releases import commit, run
 
 PROJECT = Project(
     name="networkx",
