@@ -82,7 +82,7 @@ class Meter:
                 f"a prompt of {prompt} tokens does not fit: the window is "
                 f"{self.model.window}, and {max(left, 0)} are left of the budget"
             )
-        body = request | {"model": self.model.name, "stream": False}
+        body: Json = request | {"model": self.model.name, "stream": False}
         body.pop("stream_options", None)
         asked = body.pop("max_completion_tokens", None) or body.get("max_tokens") or 0
         body["max_tokens"] = asked if 0 < asked < room else room

@@ -1,6 +1,7 @@
 """How each tool is set up and run on a task."""
 
 import json
+import re
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -17,6 +18,8 @@ BRIDGE = Path(__file__).resolve().with_name("bridge.py")
 DIFF = ["diff", "--binary", "--no-renames", "--no-ext-diff", "--no-color"]
 LOG_TAIL = 2000
 """Characters of the failing output that a peer is given."""
+FEEDBACK_TAIL = 1000
+"""The same after an edit of aider's, which puts the output into its prompt twice."""
 SHORT_REPLY = 1024
 """Tokens for a command or an edit, so that a reply that rambles does not spend the budget."""
 WHOLE_FORMAT = 700
@@ -104,7 +107,7 @@ def brief(job: Job) -> str:
             f"{task.text.strip()}\n\nImplement this ticket in {task.path}. "
             f"New tests are optional. `{command}` must still pass."
         )
-    tail = job.failure.strip()
+    tail = re.sub(r"\x1b\[[\d;]*m", "", job.failure).strip()
     if len(tail) > LOG_TAIL:
         tail = tail[-LOG_TAIL:].split("\n", 1)[-1]
     return (
@@ -121,11 +124,12 @@ def peer(job: Job, name: str, argv: list[str], variables: dict[str, str]) -> Att
     git = shutil.copytree(repo / ".git", repo.with_name("git"))
     # Isolated, so that the package under test cannot stand in for one that the peer imports.
     python: list[str | Path] = [venv / "bin/python", "-I"]
-    offline = {
+    common = {
         "OPENAI_API_KEY": "unused",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "HF_HUB_OFFLINE": "1",
         "DO_NOT_TRACK": "1",
+        "PYTEST_ADDOPTS": "--color=no --tb=short",
     }
     outcome = job.work.confined(
         package,
@@ -133,7 +137,7 @@ def peer(job: Job, name: str, argv: list[str], variables: dict[str, str]) -> Att
         [*python, BRIDGE, job.socket, str(job.port), *python, *argv],
         job.seconds,
         [venv, BRIDGE, job.socket, repo.with_name("inputs")],
-        job.endpoint | offline | variables,
+        job.endpoint | common | variables,
     )
     snapshot = ["git", f"--git-dir={git}", f"--work-tree={repo}"]
     run(repo, *snapshot, "add", "--all")
@@ -160,12 +164,13 @@ def aider(job: Job) -> Attempt:
         "litellm_provider": "openai",
         "mode": "chat",
     }
+    test = f"set -o pipefail\n{task.package.command} 2>&1 | tail -c {FEEDBACK_TAIL}\n"
     options = {
         "model": model,
         "model-settings-file": job.file("settings.yml", json.dumps([settings])),
         "model-metadata-file": job.file("model.json", json.dumps({model: metadata})),
         "message-file": job.file("message.md", message),
-        "test-cmd": task.package.command,
+        "test-cmd": f"bash {job.file('test.sh', test)}",
         "timeout": job.seconds,
         # These would spend the budget on other files, a map and summaries of the chat.
         "aiderignore": job.file("ignore", f"*\n!/{task.path}\n"),
@@ -184,7 +189,10 @@ def aider(job: Job) -> Attempt:
 
 def mini(job: Job) -> Attempt:
     limits = {"max_tokens": SHORT_REPLY, "timeout": job.seconds}
-    settings = job.file("mini.yaml", json.dumps({"model": {"model_kwargs": limits}}))
+    # A small model often mislabels its block or writes several, which would cost it a turn.
+    first_block = r"\A.*?```(?:mswea_bash_command|bash|sh)\s*\n(.*?)\n```"
+    model = {"model_kwargs": limits, "action_regex": first_block}
+    settings = job.file("mini.yaml", json.dumps({"model": model}))
     argv = ["-m", "minisweagent.run.mini", "--yolo", "--exit-immediately"]
     argv += [f"--model=openai/{job.model.name}", "--model-class=litellm_textbased"]
     argv += ["--config=mini_textbased.yaml", f"--config={settings}"]
@@ -192,6 +200,7 @@ def mini(job: Job) -> Attempt:
         "MSWEA_CONFIGURED": "1",
         "MSWEA_COST_TRACKING": "ignore_errors",
         "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "1",
+        "TYPER_STANDARD_TRACEBACK": "1",
     }
     return peer(job, "mini", [*argv, f"--task={brief(job)}"], variables)
 
