@@ -31,6 +31,7 @@ pub mod policy;
 
 pub mod backoff;
 mod count;
+mod disk;
 mod environment;
 pub mod http;
 pub mod interrupt;

@@ -46,11 +46,12 @@ pub fn green_log(green: Option<&Path>, red: &Path) -> Result<Option<GreenLog>> {
 
 /// A file's text, in UTF-8 or in the encoding that its byte order mark names.
 pub fn text(path: &Path, max_bytes: usize) -> Result<String> {
-    let mut bytes = Vec::new();
-    DecodeReaderBytes::new(open(path)?)
-        .take(max_bytes as u64 + 1)
-        .read_to_end(&mut bytes)
-        .with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = stream(path, move |input| {
+        let mut bytes = Vec::new();
+        let mut text = DecodeReaderBytes::new(input).take(max_bytes as u64 + 1);
+        text.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    })?;
     ensure!(
         bytes.len() <= max_bytes,
         "{} is over the limit of {} KiB: shorten it",

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::Write;
 
 use anstyle::AnsiColor;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::progress;
@@ -57,7 +57,7 @@ impl Output {
         match writeln!(std::io::stdout(), "{text}") {
             // A reader such as `head` has all that it wants.
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-            result => Ok(result?),
+            result => result.context("cannot write the result to standard output"),
         }
     }
 }

@@ -211,6 +211,12 @@ impl Client {
             let again = attempt < ATTEMPTS;
             let response = match self.follow(agent, method, url, body) {
                 Ok(response) => response,
+                // Asking a forge that stalls three more times would only take minutes longer.
+                Err(error) if is_stall(&error) => bail!(
+                    "{} has not answered {method} {} in time: try again later",
+                    self.kind,
+                    url.path()
+                ),
                 Err(error) if again && repeatable && error.is::<ureq::Error>() => {
                     interrupt::sleep(pause)?;
                     continue;
@@ -222,7 +228,7 @@ impl Client {
                 return Ok(response);
             }
             let told_to_wait = told_to_wait(&response);
-            let reason = reason(response);
+            let reason = interrupt::detached(|| reason(response))?;
             let limited = status == 429
                 || (status == 403 && (told_to_wait.is_some() || reason.contains("rate limit")));
             if limited {
@@ -301,6 +307,13 @@ impl Client {
             first.path()
         )
     }
+}
+
+fn is_stall(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(ureq::Error::Timeout(ureq::Timeout::Global))
+    )
 }
 
 fn header<'a>(response: &'a Response<ureq::Body>, name: &str) -> Option<&'a str> {

@@ -2,16 +2,24 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::{interrupt, pattern};
+use crate::{disk, interrupt, pattern};
+
+/// After this long, the user is told that a remote is what takes the time.
+const QUIET_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Git {
     command: Command,
     stdin: Option<Vec<u8>>,
+    /// How long a call to a remote may take.
+    limit: Option<Duration>,
 }
 
 impl Git {
@@ -61,6 +69,7 @@ impl Git {
         Self {
             command,
             stdin: None,
+            limit: None,
         }
     }
 
@@ -79,8 +88,28 @@ impl Git {
         self
     }
 
+    /// Makes this a call to a remote, which is ended after `limit`, or when deputy is.
+    pub fn within(mut self, limit: Duration) -> Self {
+        self.limit = Some(limit);
+        #[cfg(target_os = "linux")]
+        // SAFETY: the closure makes one system call and touches no memory.
+        unsafe {
+            use rustix::process::set_parent_process_death_signal as end_with_parent;
+            self.command
+                .pre_exec(|| Ok(end_with_parent(Some(Signal::TERM))?));
+        }
+        self
+    }
+
     /// Runs it, and leaves the exit status to the caller.
     pub fn output(&mut self) -> Result<Output> {
+        let must_finish = interrupt::is_postponed() && self.limit.is_none();
+        if !must_finish {
+            interrupt::check()?;
+        }
+        if must_finish || self.limit.is_some() {
+            self.leave_the_terminal();
+        }
         let input = self.stdin.take();
         let mut child = self
             .command
@@ -99,12 +128,47 @@ impl Git {
                 // If git stops reading, its exit status tells why.
                 scope.spawn(move || drop(pipe.write_all(&input)));
             }
-            child.wait_with_output()
+            match self.limit {
+                Some(limit) => self.wait_for_remote(child, limit),
+                None => Ok(child.wait_with_output()?),
+            }
         })?;
-        if !output.status.success() {
+        if !output.status.success() && !must_finish {
             interrupt::check()?;
         }
         Ok(output)
+    }
+
+    /// In a process group of its own, Ctrl-C does not reach it, and it can be ended with all that
+    /// it starts. It cannot read the terminal from there, so nothing may ask for a password.
+    fn leave_the_terminal(&mut self) {
+        self.command.process_group(0).envs([
+            // ssh asks on the terminal whatever git is told, unless it must use this program.
+            ("SSH_ASKPASS_REQUIRE", "force"),
+            ("SSH_ASKPASS", "false"),
+            ("GCM_INTERACTIVE", "never"),
+        ]);
+    }
+
+    fn wait_for_remote(&self, child: Child, limit: Duration) -> Result<Output> {
+        let (group, verb, mut told) = (Pid::from_child(&child), self.verb(), false);
+        let watch = |waited| {
+            if waited > QUIET_WAIT && !std::mem::replace(&mut told, true) {
+                log::info!("Waiting for the remote to answer `git {verb}`");
+            }
+            ensure!(
+                waited < limit,
+                "git {verb}: the remote has not answered in {} s: check that it is up, and try again",
+                limit.as_secs()
+            );
+            Ok(())
+        };
+        let output = interrupt::watched(|| child.wait_with_output(), watch);
+        if output.is_err() {
+            // It may have ended just now. On this signal, git removes its lock files.
+            kill_process_group(group, Signal::TERM).ok();
+        }
+        Ok(output??)
     }
 
     pub fn bytes(mut self) -> Result<Vec<u8>> {
@@ -132,12 +196,22 @@ impl Git {
 
     /// What git said, without any password in a URL.
     pub fn failure(&self, output: &Output) -> anyhow::Error {
-        let verb = self.command.get_args().next().unwrap_or_default().display();
         let said = to_text(&output.stderr);
-        anyhow!(
-            "git {verb}: {}",
+        let failure = anyhow!(
+            "git {}: {}",
+            self.verb(),
             pattern!(r"://[^/@\s]+@").replace_all(&said, "://")
-        )
+        );
+        // Git often leaves this cause out.
+        let folder = self.command.get_current_dir();
+        match folder.map(|folder| disk::ensure_room(folder, 0)) {
+            Some(Err(full)) => failure.context(full),
+            _ => failure,
+        }
+    }
+
+    fn verb(&self) -> impl std::fmt::Display {
+        self.command.get_args().next().unwrap_or_default().display()
     }
 }
 

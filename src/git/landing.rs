@@ -1,8 +1,13 @@
 //! What a human's merge needs: a commit in their name, and their branch moved on to it.
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 
-use super::{Oid, Repo};
+use super::{Mode, Oid, Repo};
+use crate::disk;
+
+/// What a file can take on disk beyond its content.
+const BLOCK: u64 = 4096;
 
 impl Repo {
     /// A commit by the person at the keyboard, signed if their settings ask for that.
@@ -28,24 +33,13 @@ impl Repo {
     /// Moves a branch from `old` to its descendant `new`. Where it is checked out here, the files
     /// follow; work that is not committed stays, and if it is in the way nothing moves.
     pub fn advance_branch(&self, name: &str, old: &Oid, new: &Oid) -> Result<()> {
+        let _turn = self.lock("branches")?;
         let (full_name, now) = (format!("refs/heads/{name}"), self.branch(name)?);
         let moved =
             || format!("{name} moved while the merge was being tested: run the merge again");
         ensure!(now.as_ref().is_none_or(|now| now == old), moved());
         if self.current_branch()?.as_deref() == Some(name) {
-            let forward = [
-                "merge",
-                "--quiet",
-                "--ff-only",
-                "--no-autostash",
-                "--no-overwrite-ignore",
-                new.as_str(),
-            ];
-            return self
-                .git(forward)
-                .bytes()
-                .map(drop)
-                .context("nothing was merged");
+            return self.fast_forward(old, new);
         }
         let elsewhere = self
             .git(["for-each-ref", "--format=%(worktreepath)", &full_name])
@@ -58,5 +52,69 @@ impl Repo {
         }
         ensure!(self.swap_ref(&full_name, new, now.as_ref())?, moved());
         Ok(())
+    }
+
+    fn fast_forward(&self, old: &Oid, new: &Oid) -> Result<()> {
+        // On a disk that fills up, git stops with some files written and others cut short.
+        disk::ensure_room(&self.root, self.room_for_checkout(old, new)?)
+            .context("nothing was merged")?;
+        let before = self.status()?;
+        let forward = [
+            "merge",
+            "--quiet",
+            "--ff-only",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            new.as_str(),
+        ];
+        let Err(failure) = self.git(forward).bytes() else {
+            return Ok(());
+        };
+        let disturbed = || -> Result<Vec<_>> {
+            let now = self.status()?;
+            let changed = now.changed.difference(&before.changed);
+            Ok(changed
+                .chain(now.untracked.difference(&before.untracked))
+                .cloned()
+                .collect())
+        };
+        if !disturbed()?.is_empty() {
+            // Git moves the branch last, and keeps the new files if that fails. This refuses to
+            // overwrite anything else, and what it leaves is named below.
+            drop(
+                self.git(["read-tree", "-m", "-u", new.as_str(), old.as_str()])
+                    .bytes(),
+            );
+        }
+        Err(match &disturbed()?[..] {
+            [] => failure.context("nothing was merged"),
+            paths => failure.context(format!(
+                "the branch has not moved, but git had begun to write {}: restore or remove them, and merge again",
+                paths.iter().map(|path| path.display()).format(", ")
+            )),
+        })
+    }
+
+    /// The bytes that git writes to go from one commit to the other: the new files and an index.
+    fn room_for_checkout(&self, old: &Oid, new: &Oid) -> Result<u64> {
+        let written = self
+            .changed_files(old, new)?
+            .into_iter()
+            .filter_map(|file| file.new);
+        let ids: String = written
+            .filter(|entry| entry.mode != Mode::Submodule)
+            .map(|entry| format!("{}\n", entry.id))
+            .collect();
+        let sizes = self
+            .git(["cat-file", "--batch-check=%(objectsize)"])
+            .stdin(ids)
+            .text()?;
+        let index = self
+            .git_dir
+            .join("index")
+            .metadata()
+            .map(|about| about.len());
+        let sizes = sizes.lines().flat_map(str::parse::<u64>).chain(index);
+        Ok(sizes.map(|size| size + BLOCK).sum())
     }
 }

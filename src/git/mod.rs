@@ -9,6 +9,7 @@ mod diff;
 mod grep;
 mod journal;
 mod landing;
+mod lock;
 mod oid;
 mod refs;
 mod remote;

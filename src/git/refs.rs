@@ -1,8 +1,9 @@
 //! Names of commits: revisions and branches.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Oid, Repo};
+use crate::interrupt;
 
 impl Repo {
     /// The commit that a revision names, if any.
@@ -95,20 +96,31 @@ impl Repo {
 
     /// Makes a branch named `name`, or `name-2` and so on if that is taken here or on `origin`, and
     /// returns its name. A branch that is already at `commit` is reused. No branch is ever moved.
-    pub fn create_branch(&self, name: &str, commit: &Oid) -> Result<String> {
-        let mut candidate = name.to_owned();
+    ///
+    /// `announce` is given the name first, so that no run, however it ends, leaves a branch that
+    /// was not announced.
+    pub fn create_branch(
+        &self,
+        name: &str,
+        commit: &Oid,
+        announce: impl FnOnce(&str) -> Result<()>,
+    ) -> Result<String> {
+        let _turn = self.lock("branches")?;
+        let mut free = name.to_owned();
         for number in 2.. {
-            let is_free = self
-                .known_branch(&candidate)?
-                .is_none_or(|head| head == *commit);
-            if is_free
-                && (self.swap_ref(&format!("refs/heads/{candidate}"), commit, None)?
-                    || self.branch(&candidate)?.as_ref() == Some(commit))
-            {
+            if self.known_branch(&free)?.is_none_or(|head| head == *commit) {
                 break;
             }
-            candidate = format!("{name}-{number}");
+            free = format!("{name}-{number}");
         }
-        Ok(candidate)
+        interrupt::postponed(|| {
+            announce(&free)?;
+            ensure!(
+                self.swap_ref(&format!("refs/heads/{free}"), commit, None)?
+                    || self.branch(&free)?.as_ref() == Some(commit),
+                "someone else has made a branch {free} just now: the work is in commit {commit}"
+            );
+            Ok(free)
+        })
     }
 }

@@ -1,8 +1,14 @@
 //! Fetches and pushes. A `remote` is a remote's name or a URL.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::{Oid, Repo};
+
+/// How long a remote may take to list its refs, and to take or send commits.
+const ANSWER: Duration = Duration::from_secs(60);
+const TRANSFER: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Push {
@@ -35,7 +41,19 @@ impl Repo {
 
     /// Where a ref, given by its full name, is on the remote now.
     pub fn remote_ref(&self, remote: &str, name: &str) -> Result<Option<Oid>> {
-        let listing = self.network(&["ls-remote", "--", remote, name]).text()?;
+        self.remote_ref_within(remote, name, ANSWER)
+    }
+
+    pub fn remote_ref_within(
+        &self,
+        remote: &str,
+        name: &str,
+        limit: Duration,
+    ) -> Result<Option<Oid>> {
+        let listing = self
+            .git(["ls-remote", "--", remote, name])
+            .within(limit)
+            .text()?;
         let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
         refs.find(|(_, found)| *found == name)
             .map(|(id, _)| id.parse())
@@ -45,7 +63,8 @@ impl Repo {
     /// The branch that the remote's HEAD names.
     pub fn remote_default_branch(&self, remote: &str) -> Result<Option<String>> {
         let listing = self
-            .network(&["ls-remote", "--symref", "--", remote, "HEAD"])
+            .git(["ls-remote", "--symref", "--", remote, "HEAD"])
+            .within(ANSWER)
             .text()?;
         let name = listing.lines().find_map(|line| {
             line.strip_prefix("ref: refs/heads/")?
@@ -115,7 +134,7 @@ impl Repo {
             expected.map_or("", Oid::as_str)
         );
         let mut push = self
-            .network(&[
+            .transfer(&[
                 "push",
                 "--porcelain",
                 "--no-verify",
@@ -153,17 +172,14 @@ impl Repo {
             "--no-write-fetch-head",
             "--no-recurse-submodules",
         ];
-        self.network(&fetch).args(args).bytes().map(drop)
+        self.transfer(&fetch).args(args).bytes().map(drop)
     }
 
-    /// A server that stalls ends the call after a minute, and nothing asks for a password.
-    fn network(&self, args: &[&str]) -> super::command::Git {
+    /// Over HTTP, git can tell a stall from a long transfer, and ends the call sooner.
+    fn transfer(&self, args: &[&str]) -> super::command::Git {
         self.git(args)
+            .within(TRANSFER)
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
-            .env("GIT_HTTP_LOW_SPEED_TIME", "60")
-            // ssh asks on the terminal whatever git is told, unless it must use this program.
-            .env("SSH_ASKPASS_REQUIRE", "force")
-            .env("SSH_ASKPASS", "false")
-            .env("GCM_INTERACTIVE", "never")
+            .env("GIT_HTTP_LOW_SPEED_TIME", ANSWER.as_secs().to_string())
     }
 }

@@ -1,6 +1,6 @@
 //! What the checkout holds and HEAD does not.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -24,11 +24,10 @@ impl Repo {
         Ok(status.changed.iter().map(text).chain(new).collect())
     }
 
-    /// The tree of `commit` with these paths as they are on disk. The user's index is not used.
-    pub fn snapshot(&self, commit: &Oid, paths: &[String]) -> Result<Oid> {
-        let folder = tempfile::tempdir()?;
-        let index = folder.path().join("index");
-        let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", &index);
+    /// The tree of `commit` with these paths as they are on disk. It is built in a new file
+    /// `index`, and the user's is not used.
+    pub fn snapshot(&self, commit: &Oid, paths: &[String], index: &Path) -> Result<Oid> {
+        let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", index);
         git(&["read-tree", commit.as_str()]).bytes()?;
         git(&[
             "update-index",

@@ -1,15 +1,18 @@
 //! The merge gate: a human merges an approved head, once the result of the merge is proven.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::submission::{Submission, record_rework};
 use super::{Base, Project};
 use crate::git::{Merge, Oid};
+use crate::interrupt;
 use crate::ledger::{Action, Decision, Ledger};
 use crate::policy::{Identity, gate};
 use crate::proof::{self, Proof};
 use crate::refusal::Refusal;
+
+const APPROVED_BY: &str = "Approved-by: ";
 
 pub struct Merged {
     pub target: String,
@@ -55,10 +58,18 @@ impl Gate<'_> {
 
         // The trial took time, in which a reviewer may have changed their mind.
         self.approvers()?;
-        project
-            .repo
-            .advance_branch(&target.name, &target.commit, &commit)?;
-        self.record(&target, &commit)?;
+        interrupt::check()?;
+        interrupt::postponed(|| {
+            project
+                .repo
+                .advance_branch(&target.name, &target.commit, &commit)?;
+            self.record(&target.name, &target.commit, &commit).with_context(|| {
+                format!(
+                    "{} is merged into {}, but the ledger does not say so until you run this again",
+                    submission.branch, target.name
+                )
+            })
+        })?;
         Ok(Merged {
             target: target.name,
             commit,
@@ -120,6 +131,7 @@ impl Gate<'_> {
             target.name
         );
         if repo.deepened_merge_base(&target.commit, head)?.as_ref() == Some(head) {
+            self.record_if_missing(target)?;
             bail!(Refusal::new(format!(
                 "{branch} is already merged into {}",
                 target.name
@@ -135,7 +147,7 @@ impl Gate<'_> {
         };
         let ticket = ticket.iter().map(|ticket| format!("Ticket: {}", ticket.id));
         let trailers = ticket
-            .chain(approvers.iter().map(|who| format!("Approved-by: {who}")))
+            .chain(approvers.iter().map(|who| format!("{APPROVED_BY}{who}")))
             .join("\n");
         let message = format!(
             "Merge branch '{branch}'\n\n{}\n\n{trailers}",
@@ -169,7 +181,32 @@ impl Gate<'_> {
         Ok(proof)
     }
 
-    fn record(&self, target: &Base, commit: &Oid) -> Result<()> {
+    /// Records the merge of an earlier run that was killed, or ran out of room, before it could.
+    fn record_if_missing(&self, target: &Base) -> Result<()> {
+        let Submission { branch, head, .. } = self.submission;
+        let since = format!("{head}..{}", target.commit);
+        let merges = self
+            .project
+            .repo
+            .log(&["--merges", "--ancestry-path", &since])?;
+        let events = self.ledger.on_branch(branch)?;
+        for merge in merges {
+            let action = Action::Merged {
+                merge: merge.id.clone(),
+            };
+            if let [before, merged] = &merge.parents[..]
+                && merged == head
+                && merge.message.contains(APPROVED_BY)
+                && events.iter().all(|event| event.action != action)
+            {
+                self.record(&target.name, before, &merge.id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records that `commit` merged the branch into `target`, which was at `before`.
+    fn record(&self, target: &str, before: &Oid, commit: &Oid) -> Result<()> {
         let (
             repo,
             Submission {
@@ -180,7 +217,7 @@ impl Gate<'_> {
             },
         ) = (&self.project.repo, self.submission);
         if let Some(offered) = offered.as_ref().filter(|offered| *offered != head)
-            && let Ok(Some(fork)) = repo.merge_base(&target.commit, offered)
+            && let Ok(Some(fork)) = repo.merge_base(before, offered)
         {
             record_rework(
                 self.project,
@@ -198,7 +235,7 @@ impl Gate<'_> {
         self.ledger.record(
             self.human,
             self.submission
-                .entry(action, format!("Merged into {}.", target.name)),
+                .entry(action, format!("Merged into {target}.")),
         )
     }
 }

@@ -1,10 +1,12 @@
 //! What every job starts from: the repository, its base branch and that branch's policy.
 
-use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
 
 use super::Base;
 use crate::forge::Address;
@@ -89,16 +91,11 @@ impl Project {
     /// Replaces a file in `.deputy/` whole, and returns its path.
     pub fn write_report(&self, name: &str, text: &str) -> Result<PathBuf> {
         let folder = self.reports()?;
-        let write = |name: &str, text: &str| -> Result<()> {
-            let mut file = tempfile::Builder::new()
-                .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
-                .tempfile_in(&folder)?;
-            file.write_all(text.as_bytes())?;
-            Ok(file.persist(folder.join(name)).map(drop)?)
+        let write = |name: &str, text: &str| -> io::Result<()> {
+            draft(&folder, text)?.persist(folder.join(name))?;
+            Ok(())
         };
-        fs::create_dir_all(&folder)
-            .map_err(Into::into)
-            .and_then(|()| write(".gitignore", "*\n"))
+        write(".gitignore", "*\n")
             .and_then(|()| write(name, text))
             .with_context(|| format!("cannot write {REPORTS}/{name}"))?;
         Ok(folder.join(name))
@@ -122,4 +119,14 @@ impl Project {
         );
         Ok(folder)
     }
+}
+
+/// A file in `folder` that gets its name only once it is whole, so a full disk leaves no stub.
+pub(super) fn draft(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(PermissionsExt::from_mode(0o666))
+        .tempfile_in(folder)?;
+    file.as_file_mut().write_all(text.as_bytes())?;
+    Ok(file)
 }

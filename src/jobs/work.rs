@@ -13,9 +13,9 @@ use crate::ledger::{Action, Entry, Ledger, Standing, Usage};
 use crate::logs::Redacted;
 use crate::policy::{Identity, TestCommand, Ticket};
 use crate::proof::{self, Finding, Proof};
-use crate::quote;
 use crate::refusal::Refusal;
 use crate::trial::{Exit, Lab, Origin, Trial};
+use crate::{interrupt, quote};
 
 pub const REPORT: &str = "PR.md";
 
@@ -130,7 +130,12 @@ impl<'a> Work<'a> {
     fn run(&self) -> Result<Worked> {
         let worked = self.steps();
         match &worked {
-            Ok(worked) => drop(self.project.write_report(REPORT, &worked.description)?),
+            // The branch is made, and an error now would hide that.
+            Ok(worked) => {
+                if let Err(error) = self.project.write_report(REPORT, &worked.description) {
+                    log::warn!("{error:#}");
+                }
+            }
             Err(error) if error.is::<Refusal>() => {
                 self.record(Action::Refusal, format!("{error:#}"))?
             }
@@ -219,22 +224,6 @@ impl<'a> Work<'a> {
             .collect_vec();
         standing.admit(ticket, &changed)?;
 
-        let branch = match self.branch.zip(self.job.revision.as_ref()) {
-            Some((branch, revision)) => {
-                repo.advance_branch(branch, revision.head, &commit)?;
-                record_rework(
-                    self.project,
-                    &self.ledger,
-                    &self.agent,
-                    branch,
-                    self.job.base,
-                    revision.head,
-                    &commit,
-                )?;
-                branch.to_owned()
-            }
-            None => repo.create_branch(&ticket.branch(), &commit)?,
-        };
         let outcome = if proof.is_complete() {
             Outcome::Ready
         } else {
@@ -256,10 +245,7 @@ impl<'a> Work<'a> {
             action,
             format!("Proposed \"{}\" ({}).", narrative.title, outcome.name()),
         );
-        self.ledger.record(
-            &self.agent,
-            entry.ticket(&ticket.id).branch(&branch).commit(&commit),
-        )?;
+        let branch = self.put_on_branch(&commit, entry.ticket(&ticket.id).commit(&commit))?;
         Ok(Worked {
             outcome,
             title: narrative.title,
@@ -269,6 +255,30 @@ impl<'a> Work<'a> {
             obstacle: None,
             description,
             tokens: Usage::default(),
+        })
+    }
+
+    /// Makes the ticket's branch, or moves the one that is being revised, and records `offer`.
+    fn put_on_branch(&self, commit: &Oid, offer: Entry) -> Result<String> {
+        let (project, ledger, agent) = (self.project, &self.ledger, &self.agent);
+        let record = |branch: &str| ledger.record(agent, offer.branch(branch));
+        let Some((branch, revision)) = self.branch.zip(self.job.revision.as_ref()) else {
+            return project
+                .repo
+                .create_branch(&self.job.ticket.branch(), commit, record);
+        };
+        interrupt::postponed(|| {
+            project.repo.advance_branch(branch, revision.head, commit)?;
+            record_rework(
+                project,
+                ledger,
+                agent,
+                branch,
+                self.job.base,
+                revision.head,
+                commit,
+            )?;
+            record(branch).map(|()| branch.to_owned())
         })
     }
 

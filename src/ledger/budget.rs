@@ -14,6 +14,7 @@ use super::share::Outcome;
 use super::spending::{Amount, Spending, Tally, Usage};
 use crate::count::counted;
 use crate::git::Oid;
+use crate::interrupt::{self, Interrupted};
 use crate::policy::settings::budget::{Budget as Settings, Price};
 use crate::policy::{Config, Identity};
 
@@ -120,6 +121,18 @@ impl Budget {
 
     /// Sets tokens aside for `call`, with its output cut to fit every limit. A denial is recorded.
     pub fn reserve(&self, call: &Call) -> Result<Result<Reservation, Denied>> {
+        interrupt::check()?;
+        match interrupt::postponed(|| self.set_aside(call))? {
+            // The call will not be made, so its tokens are given back.
+            Ok(reservation) if interrupt::requested() => {
+                self.settle(reservation, Usage::default())?;
+                Err(Interrupted.into())
+            }
+            answer => Ok(answer),
+        }
+    }
+
+    fn set_aside(&self, call: &Call) -> Result<Result<Reservation, Denied>> {
         let mut run = self.run.lock();
         let mut answer = None;
         let outcome = Replica::lock(&self.ledger)?.append(|state| {

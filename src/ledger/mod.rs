@@ -42,6 +42,7 @@ use self::remote::Remote;
 use self::replica::Replica;
 use self::share::Outcome;
 use crate::git::Repo;
+use crate::interrupt::{self, Interrupted};
 use crate::logs::Redactor;
 use crate::policy::{Config, Identity};
 use crate::refusal::Refusal;
@@ -129,15 +130,21 @@ impl Ledger {
         Ok(self.config.is_agent(who) || spent(self.spending()?))
     }
 
+    /// Also after Ctrl-C: what happened must not be lost.
     fn write(&self, event: &Event) -> Result<()> {
-        let mut replica = Replica::lock(self)?;
-        let resting = self.remote.as_ref().is_some_and(|remote| remote.resting());
-        let outcome = (!resting).then(|| replica.append(|state| self.seal(event, state).map(Some)));
-        // Also after Ctrl-C: what happened must not be lost.
-        if !matches!(&outcome, Some(Ok(outcome)) if self.went_through(outcome)) {
-            replica.keep(&[self.seal(event, &replica.chain.state)?])?;
-        }
-        outcome.transpose().map(drop)
+        interrupt::postponed(|| {
+            let mut replica = Replica::lock(self)?;
+            let resting = self.remote.as_ref().is_some_and(|remote| remote.resting());
+            let outcome =
+                (!resting).then(|| replica.append(|state| self.seal(event, state).map(Some)));
+            if !matches!(&outcome, Some(Ok(outcome)) if self.went_through(outcome)) {
+                replica.keep(&[self.seal(event, &replica.chain.state)?])?;
+            }
+            match outcome {
+                Some(Err(error)) if !error.is::<Interrupted>() => Err(error),
+                _ => Ok(()),
+            }
+        })
     }
 
     /// Whether an append took effect. If not, the user is told why, once.

@@ -1,8 +1,7 @@
 //! The git remote that the ledger is shared through, and what this process has learned about it.
 
-use std::sync::mpsc;
+use std::env;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -99,11 +98,9 @@ impl Remote {
         if matches!(self.contact(), Contact::HasNoLedger) {
             return Ok(false);
         }
-        let (repo, address) = (repo.clone(), self.address.clone());
-        let (sender, answer) = mpsc::channel();
-        thread::spawn(move || drop(sender.send(repo.remote_ref(&address, BRANCH_REF))));
-        let found =
-            interrupt::detached(move || matches!(answer.recv_timeout(PROBE), Ok(Ok(Some(_)))))?;
+        let head = repo.remote_ref_within(&self.address, BRANCH_REF, PROBE);
+        interrupt::check()?;
+        let found = matches!(head, Ok(Some(_)));
         if !found {
             self.note(Contact::HasNoLedger);
         }

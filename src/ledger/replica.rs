@@ -5,9 +5,8 @@
 //! of the remote. Whatever either does next is verified against that, then merged in by event id.
 
 use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
-use std::time::Duration;
-use std::{fmt, thread};
+use std::fmt;
+use std::fs::{self, File};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -17,7 +16,6 @@ use super::store::{self, Chain};
 use super::verify::{Finding, verify};
 use super::{BRANCH, Ledger};
 use crate::git::Oid;
-use crate::interrupt;
 
 pub(super) const BRANCH_REF: &str = "refs/heads/deputy-ledger";
 pub(super) const INCOMING: &str = "refs/deputy/ledger/incoming";
@@ -60,7 +58,7 @@ impl<'a> Replica<'a> {
     /// Waits for other processes in this repository, then takes in any change to the local branch.
     pub fn lock(ledger: &'a Ledger) -> Result<Self> {
         let repo = &ledger.repo;
-        let lock = lock_file(ledger)?;
+        let lock = repo.lock("ledger")?;
         let mut names = vec![BRANCH_REF, INCOMING, TRUSTED, SEEN_BRANCH];
         if let Some(remote) = &ledger.remote {
             names.extend([&*remote.seen_ref, &*remote.tracking_ref]);
@@ -196,24 +194,5 @@ impl<'a> Replica<'a> {
         drop(fs::remove_file(
             self.ledger.repo.common_dir().join(format!("{name}.lock")),
         ));
-    }
-}
-
-/// The kernel releases this lock when its holder dies, however it dies.
-fn lock_file(ledger: &Ledger) -> Result<File> {
-    let path = ledger.repo.common_dir().join("deputy-ledger.lock");
-    let failed = || format!("cannot lock {}", path.display());
-    let file = File::options()
-        .create(true)
-        .append(true)
-        .open(&path)
-        .with_context(failed)?;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) => interrupt::check()?,
-            Err(TryLockError::Error(error)) => return Err(error).with_context(failed),
-        }
-        thread::sleep(Duration::from_millis(5));
     }
 }

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::Ledger;
 use super::event::{Action, Event};
 use crate::refusal::Refusal;
+use crate::trial::Scratch;
 
 /// Keeps a signature made for a commit or a file from passing as a decision, and the reverse.
 const NAMESPACE: &str = "deputy-decision";
@@ -23,13 +24,14 @@ impl Ledger {
         if !required && key.is_none() {
             return Ok(event);
         }
-        let folder = tempfile::tempdir()?;
+        let scratch = Scratch::new(self.repo.root())?;
+        let folder = &*scratch.folder;
         let key = match key {
             Some(key) => key.to_owned(),
-            None => self.git_signing_key(folder.path())?,
+            None => self.git_signing_key(folder)?,
         };
         // From a file, so that standard input stays the terminal, where it asks for a passphrase.
-        let statement = write_statement(&event, folder.path())?;
+        let statement = write_statement(&event, folder)?;
         let output = run(ssh_keygen("sign")
             .arg("-f")
             .args([&key, &statement])
@@ -76,11 +78,9 @@ impl Ledger {
         let Some(signature) = &event.signature else {
             return Ok(false);
         };
-        let folder = tempfile::tempdir()?;
-        let (signers, signature_file) = (
-            folder.path().join("signers"),
-            folder.path().join("signature"),
-        );
+        let scratch = Scratch::new(self.repo.root())?;
+        let folder = &*scratch.folder;
+        let (signers, signature_file) = (folder.join("signers"), folder.join("signature"));
         let keys = self.config.review.keys_of(&event.email);
         fs::write(
             &signers,
@@ -89,7 +89,7 @@ impl Ledger {
         )?;
         fs::write(&signature_file, signature)?;
         let mut command = ssh_keygen("verify");
-        command.stdin(File::open(write_statement(event, folder.path())?)?);
+        command.stdin(File::open(write_statement(event, folder)?)?);
         command
             .args(["-I", "reviewer", "-f"])
             .arg(signers)

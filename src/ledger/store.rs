@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use super::format::{
     EVENT_FOLDER, EVENTS_PER_FILE, Record, STATE_FILE, State, VERSION, file_after,
 };
+use crate::disk;
 use crate::git::{Import, Oid, Repo, TreeEntry};
 use crate::policy::Identity;
 
@@ -61,6 +62,8 @@ impl Chain {
         let Some(last) = records.last() else {
             return Ok(self.clone());
         };
+        // If git runs out of room, it leaves half a pack and a crash report behind.
+        disk::ensure_room(repo.common_dir(), 0).context("cannot write the ledger")?;
         let mut state = self.state.clone();
         let mut files = Vec::new();
         let mut open = self.open_file(repo)?;

@@ -11,7 +11,7 @@ use super::bench::Bench;
 use super::host::Host;
 use super::launch::{self, Isolation};
 use super::method::{Method, Probe};
-use super::scratch::Scratch;
+use super::scratch::{self, Scratch};
 use super::tree::{Mirror, Secrets, Shelf};
 use super::{Backend, Exit, Origin, Outcome, Trial};
 use crate::git::Repo;
@@ -61,7 +61,9 @@ impl Lab {
         let backend = config.sandbox.backend;
         if backend != Backend::None {
             lab.confined = lab.choose(backend);
+            // Neither of these is a reason to do without a sandbox.
             interrupt::check()?;
+            scratch::ensure_room(&lab.scratch.folder)?;
         }
         match (&lab.confined, backend) {
             (Ok(_), _) => {}
@@ -140,7 +142,12 @@ impl Lab {
         debug_assert!(!control || method.isolation == Isolation::None);
         for _ in 0..ATTEMPTS {
             interrupt::check()?;
-            let bench = Bench::new(self, trial, method, control)?;
+            let bench = Bench::new(self, trial, method, control).with_context(|| {
+                format!(
+                    "cannot lay out a trial in {}",
+                    self.scratch.folder.display()
+                )
+            })?;
             if let Some(outcome) = bench
                 .run()
                 .with_context(|| format!("cannot run a trial of {}", trial.tree.short()))?

@@ -21,6 +21,7 @@ pub use lab::Lab;
 pub use launch::launch_if_asked;
 pub use outcome::{Exit, Outcome};
 pub use runner::{TestId, TestResult, TestStatus};
+pub use scratch::Scratch;
 
 use crate::git::Oid;
 use crate::policy::TestCommand;

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::Exit;
 use super::launch::{self, Order};
+use super::{Exit, scratch};
 use crate::interrupt;
 
 /// How much of each end of the log is kept.
@@ -69,6 +69,7 @@ pub fn run(
     }
     child.wait()?;
     interrupt::check()?;
+    scratch::ensure_room(folder)?;
     let log = log.into_text();
     if let Some(exit) = stopped {
         return Ok((exit, log));

@@ -1,11 +1,14 @@
 //! Temporary folders that go away, even after `kill -9`.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::ErrorKind;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+
+use crate::disk;
 
 const PREFIX: &str = "deputy-lab-";
 
@@ -15,6 +18,7 @@ pub struct Folder(PathBuf);
 
 impl Folder {
     pub fn new(parent: &Path, prefix: &str) -> Result<Self> {
+        ensure_room(parent)?;
         let made = tempfile::Builder::new()
             .prefix(prefix)
             .permissions(Permissions::from_mode(0o700))
@@ -47,13 +51,14 @@ impl Drop for Folder {
     }
 }
 
-/// A lab's folder. It is locked while its process lives, which tells it from an abandoned one.
+/// A run's folder. It is locked while its process lives, which tells it from an abandoned one.
 pub struct Scratch {
     pub folder: Folder,
     _lock: File,
 }
 
 impl Scratch {
+    /// Under `TMPDIR`, unless that is in the checkout.
     pub fn new(checkout: &Path) -> Result<Self> {
         let temp = std::env::temp_dir();
         let mut parent = temp.canonicalize().with_context(|| {
@@ -65,9 +70,13 @@ impl Scratch {
         if parent.starts_with(checkout) {
             parent = Path::new("/var/tmp").canonicalize()?;
         }
-        sweep(&parent);
+        Self::inside(&parent)
+    }
+
+    pub fn inside(parent: &Path) -> Result<Self> {
+        sweep(parent);
         loop {
-            let folder = Folder::new(&parent, PREFIX)?;
+            let folder = Folder::new(parent, PREFIX)?;
             // Another process may sweep the folder before it is locked.
             let lock = match File::open(&*folder) {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
@@ -85,13 +94,23 @@ impl Scratch {
     }
 }
 
+/// On a full disk tests fail and reports are cut short, which says nothing about the code.
+pub fn ensure_room(folder: &Path) -> Result<()> {
+    // The user knows the folder that they named, and not ours inside it.
+    let is_ours = |folder: &&Path| folder.file_name().is_some_and(has_prefix);
+    let named = folder.ancestors().find(is_ours).and_then(Path::parent);
+    disk::ensure_room(named.unwrap_or(folder), 0)
+        .map_err(|full| anyhow!("{full}, or set TMPDIR to a folder on another disk"))
+}
+
+fn has_prefix(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+}
+
 fn sweep(parent: &Path) {
     let me = rustix::process::geteuid().as_raw();
     for entry in parent.read_dir().into_iter().flatten().flatten() {
-        if entry
-            .file_name()
-            .as_encoded_bytes()
-            .starts_with(PREFIX.as_bytes())
+        if has_prefix(&entry.file_name())
             && entry
                 .metadata()
                 .is_ok_and(|about| about.is_dir() && about.uid() == me)

@@ -3,8 +3,6 @@
 mod layout;
 mod workflows;
 
-use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -12,6 +10,7 @@ use serde::Serialize;
 
 use self::layout::Layout;
 use super::Project;
+use super::project::draft;
 use crate::forge::Kind;
 use crate::policy::POLICY_FILE;
 
@@ -105,9 +104,9 @@ fn ticket_template(ci: Option<Kind>) -> (String, String) {
 
 /// False if something is already there.
 fn create(path: &Path, text: &str) -> Result<bool> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    match OpenOptions::new().write(true).create_new(true).open(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        file => Ok(file?.write_all(text.as_bytes()).map(|()| true)?),
+    let is_new = path.symlink_metadata().is_err();
+    if let Some(folder) = path.parent().filter(|_| is_new) {
+        draft(folder, text)?.persist_noclobber(path)?;
     }
+    Ok(is_new)
 }

@@ -308,23 +308,26 @@ impl Job<'_> {
     }
 
     fn offer(
-        &mut self,
+        &self,
         defect: &Repairable,
         kind: FixKind,
         commit: &Oid,
         proof: &Proof,
         narrative: &Narrative,
     ) -> Result<Option<Fix>> {
-        let branch = self.project.repo.create_branch(&defect.branch, commit)?;
         let action = Action::AutofixBranch {
             kind: kind.to_string(),
             command: Some(defect.command.clone()),
         };
-        self.record(
-            Entry::new(action, &narrative.title)
-                .commit(commit)
-                .branch(&branch),
-        )?;
+        let entry = Entry::new(action, &narrative.title).commit(commit);
+        let (repo, agent) = (&self.project.repo, &self.agent);
+        // Without this event, `merge` would not know which branch the fix is for.
+        let ledger = self
+            .ledger
+            .as_ref()
+            .context("it cannot be recorded in the ledger")?;
+        let record = |branch: &str| ledger.record(agent, entry.branch(branch));
+        let branch = repo.create_branch(&defect.branch, commit, record)?;
         self.fix(kind, branch, commit, proof, narrative).map(Some)
     }
 

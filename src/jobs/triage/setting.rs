@@ -8,7 +8,7 @@ use super::{Job, green};
 use crate::git::{Oid, Repo};
 use crate::ledger::{Action, Event};
 use crate::policy::TestCommand;
-use crate::trial::{Origin, TestId};
+use crate::trial::{Origin, Scratch, TestId};
 use crate::verdict::{self, Baseline, Case, Verdict};
 
 impl Job<'_> {
@@ -116,7 +116,8 @@ impl Job<'_> {
         if paths.is_empty() || repo.resolve("HEAD")? != *commit {
             return Ok(None);
         }
-        let tree = repo.snapshot(commit, paths)?;
+        let scratch = Scratch::new(repo.root())?;
+        let tree = repo.snapshot(commit, paths, &scratch.folder.join("index"))?;
         repo.commit(&tree, &[commit], "Uncommitted changes", &self.agent)
             .map(Some)
     }
