@@ -3,10 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use pulldown_cmark::{CodeBlockKind, Event, Options, Tag, TagEnd};
 use regex::Regex;
 use serde_json::Value;
 
+use crate::support::model::ScriptedModel;
 use crate::support::{Run, Sample};
+use crate::work;
 
 fn files(folder: &str, extension: &str) -> Vec<(PathBuf, String)> {
     let walk =
@@ -21,6 +24,129 @@ fn files(folder: &str, extension: &str) -> Vec<(PathBuf, String)> {
 
 fn pages() -> Vec<(PathBuf, String)> {
     [files("docs", "md"), files("README.md", "md")].concat()
+}
+
+/// A `deputy` command that a page shows.
+struct Shown {
+    args: Vec<String>,
+    /// In a sentence, a command may be named without all that it needs.
+    in_prose: bool,
+}
+
+impl Shown {
+    fn all_in(page: &str) -> Vec<Self> {
+        let (mut found, mut in_shell) = (Vec::new(), false);
+        for event in pulldown_cmark::Parser::new_ext(page, Options::ENABLE_TABLES) {
+            match event {
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+                    in_shell = matches!(&*language, "sh" | "console");
+                }
+                Event::End(TagEnd::CodeBlock) => in_shell = false,
+                Event::Text(text) if in_shell => {
+                    found.extend(text.lines().filter_map(|line| Self::read(line, false)));
+                }
+                Event::Code(text) => found.extend(Self::read(&text, true)),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    /// Takes every optional part, the first of several choices, and a value for each placeholder.
+    fn read(line: &str, in_prose: bool) -> Option<Self> {
+        let command =
+            deputy::pattern!(r"^(?:\$ |\w+=\S+ |.* \| )?(?:deputy|cargo run [-\w ]*--) (.*)");
+        let rest = &command.captures(line)?[1];
+        let rest = deputy::pattern!(r"[\[\]]|\|\w+| [|>] .*").replace_all(rest, "");
+        let filled = shlex::split(&rest)
+            .unwrap()
+            .into_iter()
+            .map(|word| match &*word {
+                "N" => "1".to_owned(),
+                "DAY" => "2026-03-01".to_owned(),
+                "YYYY-MM" => "2026-03".to_owned(),
+                _ => word,
+            });
+        Some(Self {
+            args: filled.collect(),
+            in_prose,
+        })
+    }
+
+    fn args(&self) -> Vec<&str> {
+        self.args.iter().map(String::as_str).collect()
+    }
+
+    /// What the argument parser has against it. With no program on PATH, nothing else happens.
+    fn objection(&self, sample: &Sample) -> Option<String> {
+        let run = sample
+            .deputy_command(&self.args())
+            .env("PATH", "/nowhere")
+            .output();
+        Some(Run::from(run.unwrap()).stderr).filter(|said| said.contains("--help"))
+    }
+}
+
+#[test]
+fn every_command_in_the_manual_is_accepted() {
+    let (sample, mut count) = (Sample::empty(), 0);
+    let partial = Regex::new("required arguments were not provided|a value is required").unwrap();
+    for (path, text) in pages() {
+        for shown in Shown::all_in(&text) {
+            count += 1;
+            if let Some(said) = shown.objection(&sample) {
+                assert!(
+                    shown.in_prose && partial.is_match(&said),
+                    "{}: {:?}: {said}",
+                    path.display(),
+                    shown.args
+                );
+            }
+        }
+    }
+    assert!(count > 60);
+    let wrong = Shown::read("$ deputy ledger [--first N]", false).unwrap();
+    assert!(wrong.objection(&sample).is_some());
+}
+
+/// Runs a page's whole commands in order. Each must succeed, unless it needs a forge.
+fn follow(page: &str, sample: &Sample) -> Vec<String> {
+    let shown = Shown::all_in(&files(page, "md")[0].1).into_iter();
+    let run = |shown: Shown| {
+        let args = shown.args();
+        sample
+            .deputy(&args)
+            .exits(if args == ["event"] { 2 } else { 0 });
+        args[0].to_owned()
+    };
+    shown
+        .filter(|shown| shown.objection(sample).is_none())
+        .map(run)
+        .collect()
+}
+
+#[test]
+fn the_commands_of_the_readme_and_of_getting_started_run_in_order() {
+    needs!("python3", "pytest", "make");
+    let mut sample = work::project();
+    sample.commit(
+        "Add a target",
+        &[("Makefile", "test:\n\tpython3 window.py\n")],
+    );
+    sample.git(&["switch", "-qc", "BRANCH"]);
+    sample.commit("Say what it is", &[("README.md", "Windows of time\n")]);
+    sample.git(&["switch", "-q", "main"]);
+    sample.write("ticket.md", work::TICKET);
+    sample.write("build.log", "window.py:2: error: invalid literal\n");
+    assert!(follow("README.md", &sample).contains(&"demo".to_owned()));
+
+    let model = ScriptedModel::answering(|_| work::good_change());
+    model.serve(&mut sample);
+    let ran = follow("docs/getting-started.md", &sample);
+    for command in ["init", "doctor", "run", "prove", "distill", "work"] {
+        assert!(ran.iter().any(|name| name == command), "{command}");
+    }
+    assert_eq!(work::agent_branches(&sample), work::BRANCH);
 }
 
 #[test]
