@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod faults;
 mod forge;
 mod ledger;
 mod logs;
