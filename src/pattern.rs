@@ -10,3 +10,8 @@ macro_rules! pattern {
         &*PATTERN
     }};
 }
+
+/// The first group that took part in a match, for a pattern with one in each alternative.
+pub fn first_group<'t>(found: &regex::Captures<'t>) -> Option<&'t str> {
+    Some(found.iter().skip(1).flatten().next()?.as_str())
+}

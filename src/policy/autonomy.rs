@@ -3,71 +3,9 @@
 //! These are the rules alone. `ledger::Standing` feeds them from the record.
 
 use std::collections::BTreeSet;
-use std::fmt;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::settings::autonomy::Autonomy;
-
-/// A rung of the ladder: 0, 1 or 2. None of them lets the agent approve or merge.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
-)]
-#[serde(try_from = "u8", into = "u8")]
-pub struct Level(u8);
-
-impl Level {
-    /// Small routine tickets.
-    pub const SMALL: Self = Self(0);
-    /// One module a ticket.
-    pub const MODULE: Self = Self(1);
-    /// Labelled tickets are taken without being assigned.
-    pub const UNASSIGNED: Self = Self(2);
-
-    /// The level above, unless this is the highest.
-    pub fn next(self) -> Option<Self> {
-        Self::try_from(self.0 + 1).ok()
-    }
-
-    /// What the level allows, in words.
-    pub fn allows(self, settings: &Autonomy) -> String {
-        let modules = match settings.modules {
-            1 => "one module a ticket".to_owned(),
-            count => format!("{count} modules a ticket"),
-        };
-        match self {
-            Self::SMALL => format!(
-                "small routine tickets, at most {} files in scope",
-                settings.files
-            ),
-            Self::MODULE => modules,
-            _ => format!("{modules}, and tickets labelled agent-ok without being assigned"),
-        }
-    }
-}
-
-impl TryFrom<u8> for Level {
-    type Error = &'static str;
-
-    fn try_from(level: u8) -> Result<Self, Self::Error> {
-        (level <= Self::UNASSIGNED.0)
-            .then_some(Self(level))
-            .ok_or("the levels are 0, 1 and 2")
-    }
-}
-
-impl From<Level> for u8 {
-    fn from(level: Level) -> Self {
-        level.0
-    }
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+pub use super::settings::autonomy::Level;
 
 /// Something in an agent's record that moves it on the ladder.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -101,8 +101,6 @@ impl Config {
     }
 
     pub fn protected(&self) -> Scope {
-        let listed = self.protected.patterns().iter().map(String::as_str);
-        Scope::in_any_case(PROTECTED.iter().copied().chain(listed))
-            .expect("these patterns were checked when they were read")
+        self.protected.denied_with(PROTECTED)
     }
 }

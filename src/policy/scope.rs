@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::RepoPath;
+use crate::pattern;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
@@ -17,18 +18,25 @@ pub struct Scope {
     globs: GlobSet,
 }
 
+enum Case {
+    Exact,
+    Any,
+}
+
 impl Scope {
     /// `*` stays within a folder and `**` crosses folders. A folder holds all that is below it.
     pub fn new<S: AsRef<str>>(patterns: impl IntoIterator<Item = S>) -> Result<Self> {
-        Self::build(patterns, false)
+        Self::build(patterns, Case::Exact)
     }
 
-    /// For paths that are denied: on some file systems, another letter case is the same file.
-    pub fn in_any_case<S: AsRef<str>>(patterns: impl IntoIterator<Item = S>) -> Result<Self> {
-        Self::build(patterns, true)
+    /// These paths and `defaults`, for denying: on some file systems, another letter case is the same file.
+    pub(super) fn denied_with(&self, defaults: &[&str]) -> Self {
+        let listed = self.patterns.iter().map(String::as_str);
+        Self::build(defaults.iter().copied().chain(listed), Case::Any)
+            .expect("these patterns were checked when they were read")
     }
 
-    fn build<S: AsRef<str>>(patterns: impl IntoIterator<Item = S>, any_case: bool) -> Result<Self> {
+    fn build<S: AsRef<str>>(patterns: impl IntoIterator<Item = S>, case: Case) -> Result<Self> {
         let patterns: Vec<String> = patterns
             .into_iter()
             .map(|pattern| match pattern.as_ref().trim_start_matches("./") {
@@ -41,20 +49,11 @@ impl Scope {
         for pattern in &patterns {
             let path = RepoPath::new(pattern.trim_end_matches('/'))?;
             // Brackets are far more often part of a name, as in `app/[id].tsx`, than a class.
-            let glob: String = path
-                .chars()
-                .map(|c| {
-                    if matches!(c, '[' | ']') {
-                        format!("[{c}]")
-                    } else {
-                        c.to_string()
-                    }
-                })
-                .collect();
+            let glob = pattern!(r"[\[\]]").replace_all(&path, "[$0]").into_owned();
             for glob in [format!("{glob}/**"), glob] {
                 let glob = GlobBuilder::new(&glob)
                     .literal_separator(true)
-                    .case_insensitive(any_case)
+                    .case_insensitive(matches!(case, Case::Any))
                     .build()
                     .with_context(|| format!("`{pattern}` is not a valid path or glob"))?;
                 globs.add(glob);

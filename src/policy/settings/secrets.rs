@@ -26,9 +26,7 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn never_send(&self) -> Scope {
-        let listed = self.never_send.patterns().iter().map(String::as_str);
-        Scope::in_any_case(NEVER_SEND.iter().copied().chain(listed))
-            .expect("these patterns were checked when they were read")
+        self.never_send.denied_with(NEVER_SEND)
     }
 }
 

@@ -7,6 +7,10 @@ use itertools::Itertools;
 
 use crate::pattern;
 
+/// The depth of Markdown's deepest heading, and that given to a bold line.
+pub const DEEPEST: usize = 6;
+pub const BOLD: usize = DEEPEST + 1;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Topic {
     Context,
@@ -106,18 +110,23 @@ impl<'a> Line<'a> {
             | ^\|\s*(?:[A-Z]*-?[0-9]+\.?\s*\|\s*)?(.*?)\s*\|$"#
         );
         let item = item.captures(body).filter(|_| !fenced);
-        let item = item.and_then(|found| found.iter().skip(1).flatten().next());
+        let item = item.as_ref().and_then(pattern::first_group);
         Self {
             raw,
             indent: lead.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum(),
             bullet: item.is_some(),
             fenced,
-            text: item.map_or(body, |text| text.as_str()),
+            text: item.unwrap_or(body),
         }
     }
 
     pub fn is_blank(&self) -> bool {
         self.text.is_empty()
+    }
+
+    /// One space more is a slip of the hand, and no indent.
+    pub fn is_deeper_than(&self, indent: usize) -> bool {
+        self.indent > indent + 1
     }
 
     /// The topic and the rest of a line such as `**Files in scope:** a.py`.
@@ -161,9 +170,7 @@ pub fn lines(text: &str) -> Vec<Line<'_>> {
     let mut lines: Vec<Line> = Vec::new();
     for raw in text.lines() {
         let mark = pattern!(r"^(`{3,})[^`]*$|^(~{3,})").captures(raw.trim());
-        let mark = mark
-            .and_then(|found| found.get(1).or(found.get(2)))
-            .map(|found| found.as_str());
+        let mark = mark.as_ref().and_then(pattern::first_group);
         match (fence, mark) {
             (None, Some(_)) => fence = mark,
             (Some(open), Some(close)) if close.starts_with(open) => fence = None,
@@ -184,7 +191,7 @@ pub fn lines(text: &str) -> Vec<Line<'_>> {
 }
 
 /// The depth and the words of a heading, or of a line that is bold throughout.
-pub fn heading<'a>(line: &Line<'a>, underlined: bool) -> Option<(usize, &'a str)> {
+pub fn heading<'a>(line: &Line<'a>) -> Option<(usize, &'a str)> {
     if line.fenced || line.bullet {
         return None;
     }
@@ -192,13 +199,6 @@ pub fn heading<'a>(line: &Line<'a>, underlined: bool) -> Option<(usize, &'a str)
         let depth = found[1].len();
         return Some((depth, line.text[depth..].trim_end_matches('#').trim()));
     }
-    if let Some(found) =
-        pattern!(r"^(?:<details>\s*)?<summary>(?:<\w+>)?([^<]+)<").captures(line.text)
-    {
-        return Some((7, found.get(1)?.as_str()));
-    }
-    if let Some(found) = pattern!(r"^\*\*([^*/.]+)\*\*:?$").captures(line.text) {
-        return Some((7, found.get(1)?.as_str()));
-    }
-    underlined.then_some((2, line.text))
+    let bold = pattern!(r"^(?:<details>\s*)?<summary>(?:<\w+>)?([^<]+)<|^\*\*([^*/.]+)\*\*:?$");
+    Some((BOLD, pattern::first_group(&bold.captures(line.text)?)?))
 }

@@ -1,6 +1,7 @@
 //! Tickets: Markdown as people type it, read into criteria, a scope and constraints.
 
 mod lines;
+mod outline;
 mod paths;
 mod sections;
 #[cfg(test)]
@@ -12,7 +13,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use self::lines::Topic;
-use self::sections::Outline;
+use self::outline::{LONGEST_TITLE, Outline};
 use super::Scope;
 use crate::pattern;
 use crate::refusal::Refusal;
@@ -81,7 +82,14 @@ impl Ticket {
         };
 
         let context = outline.prose(Topic::Context);
-        let (id, title) = name_ticket(outline.title.as_deref(), name, &context, &criteria[0].text);
+        let (id, heading) = id_and_heading(outline.title.as_deref().unwrap_or_default(), name);
+        let titles = [&heading, &first_sentence(&context)];
+        let title = titles.into_iter().find(|title| !title.is_empty());
+        let title = title
+            .unwrap_or(&criteria[0].text)
+            .chars()
+            .take(LONGEST_TITLE)
+            .collect();
         Ok(Self {
             id,
             title,
@@ -134,13 +142,14 @@ fn read_scope(outline: &Outline) -> Result<Option<Scope>> {
                 "the ticket's files in scope have a list below {folder}: name the folder alone, or each file by its whole path"
             );
         }
-        let listed: Vec<Vec<String>> = section
+        let listed: Result<Vec<_>> = section
             .entries()
-            .map(|entry| paths::list(&entry))
-            .try_collect()
+            .iter()
+            .map(|entry| paths::list(entry))
+            .collect();
+        let scope = listed
+            .and_then(|listed| Scope::new(listed.concat()))
             .context("the ticket's files in scope cannot be read")?;
-        let scope =
-            Scope::new(listed.concat()).context("the ticket's files in scope cannot be read")?;
         match &found {
             _ if scope.patterns().is_empty() => {}
             Some(first) if *first != scope => anyhow::bail!(
@@ -152,56 +161,39 @@ fn read_scope(outline: &Outline) -> Result<Option<Scope>> {
     Ok(found)
 }
 
-fn name_ticket(
-    heading: Option<&str>,
-    name: &str,
-    context: &str,
-    criterion: &str,
-) -> (String, String) {
-    let numbered = |text: &str| {
-        let form = pattern!(
-            r"^(?i:(?:ticket|issue|task)[\s:]*)?(?:[\[#]+([A-Z]+-[0-9]+|[0-9]+)\]?[\s:.–—-]*|([A-Z]+-[0-9]+|0[0-9]+)(?:[\s:._–—-]+|$)|([0-9]+)(?:\s*[:._–—-]+\s*|$))(.*)"
-        );
-        let is_subject = pattern!(r"^((UTF|ISO|SHA)-|[0-9]{1,3}[.:-])[0-9]").is_match(text);
-        let found = form.captures(text).filter(|_| !is_subject)?;
-        let id = (1..=3).find_map(|group| found.get(group))?;
-        Some((id.as_str().to_owned(), found[4].to_owned()))
-    };
-    let (id, title) = match heading.and_then(numbered) {
-        Some(both) => both,
-        None => {
-            let id = numbered(name).map_or_else(|| slug(name), |(id, _)| id);
-            (id, heading.unwrap_or_default().to_owned())
-        }
-    };
-    let opening = context
-        .split("\n\n")
-        .next()
-        .unwrap_or_default()
-        .split_whitespace()
-        .join(" ");
-    let sentence = opening
-        .split(". ")
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches('.');
-    let title = [&title, sentence]
-        .into_iter()
-        .find(|text| !text.is_empty())
-        .unwrap_or(criterion);
-    let id = if id.is_empty() {
-        "ticket".to_owned()
-    } else {
-        id
-    };
-    (id, title.chars().take(120).collect())
+/// The id, from the heading or else from the file's name, and the rest of the heading.
+fn id_and_heading(heading: &str, name: &str) -> (String, String) {
+    split_number(heading).unwrap_or_else(|| {
+        let id = split_number(name).map_or_else(|| slug(name), |(id, _)| id);
+        let id = if id.is_empty() { "ticket" } else { &id };
+        (id.to_owned(), heading.to_owned())
+    })
+}
+
+/// The number or key that opens a text, and what follows it.
+fn split_number(text: &str) -> Option<(String, String)> {
+    let form = pattern!(
+        r"^(?i:(?:ticket|issue|task)[\s:]*)?(?:[\[#]+([A-Z]+-[0-9]+|[0-9]+)\]?[\s:.–—-]*|([A-Z]+-[0-9]+|0[0-9]+)(?:[\s:._–—-]+|$)|([0-9]+)(?:\s*[:._–—-]+\s*|$))(?<rest>.*)"
+    );
+    let is_subject = pattern!(r"^((UTF|ISO|SHA)-|[0-9]{1,3}[.:-])[0-9]").is_match(text);
+    let found = form.captures(text).filter(|_| !is_subject)?;
+    Some((pattern::first_group(&found)?.into(), found["rest"].into()))
+}
+
+fn first_sentence(text: &str) -> String {
+    let paragraph = text.split("\n\n").next().unwrap_or_default();
+    let paragraph = paragraph.split_whitespace().join(" ");
+    let sentence = paragraph.split(". ").next().unwrap_or_default();
+    sentence.trim_end_matches('.').to_owned()
 }
 
 fn slug(text: &str) -> String {
+    const MOST_WORDS: usize = 8;
+    const LONGEST: usize = 48;
     let words = text
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());
-    let mut slug = words.take(8).join("-").to_lowercase();
-    slug.truncate(48);
+    let mut slug = words.take(MOST_WORDS).join("-").to_lowercase();
+    slug.truncate(LONGEST);
     slug.trim_end_matches('-').to_owned()
 }
