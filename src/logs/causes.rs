@@ -1,15 +1,12 @@
 //! Decides which signatures in a log are causes of its failure, and which only look like one.
 
-use std::sync::LazyLock;
-
 use itertools::Itertools;
-use regex::bytes::Regex;
 use serde::Serialize;
 
 use super::clean::Line;
-use super::distill::clip;
-use super::pattern;
-use super::rank::Reading;
+use super::excerpts::{LONG_LINE, clip};
+use super::patterns::patterns;
+use super::reading::Reading;
 use super::signal::Signal;
 use super::signatures::{self, CauseKind, Hint};
 use super::steps::Role;
@@ -24,58 +21,49 @@ pub struct Cause {
     pub next_step: &'static str,
 }
 
-/// Lines that show source code, a diff or a command, and so can say anything.
-static LISTING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^\s*(?:>? *\d+ +\||\| |>   |\$ |\+ |(?:E +)?[-+?] |// |@|(?:raise|throw|def|assert|with|return|except|if|echo|let|const) )",
-        r"|^\s+[\w.\[\]]+ += |^\w+ += |^\s+(?:self\.|mock|monkeypatch\.|\x22{3})",
-    ))
-});
+patterns! {
+    /// Lines that show source code, a diff or a command, and so can say anything.
+    LISTING =
+        r"^\s*(?:>? *\d+ +\||\| |>   |\$ |\+ |(?:E +)?[-+?] |// |@|(?:raise|throw|def|assert|with|return|except|if|echo|let|const) )"
+        r"|^\s+[\w.\[\]]+ += |^\w+ += |^\s+(?:self\.|mock|monkeypatch\.|\x22{3})";
 
-/// What comes before a value that a test compared.
-static COMPARED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"Assertion(?:Failed)?Error|\bassert(?:ion)?\b|ComparisonFailure|\b(?:[Ee]xpected|[Ww]ant(?:ed)?)\b",
-        r"|^\s*(?:E +)?(?:left|right|[Aa]ctual|Received|Input|Regex|got|have)\b[\w ]*:",
-    ))
-});
-static WANTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[,;] (?:want|expected)\b"));
+    /// What comes before a value that a test compared.
+    COMPARED =
+        r"Assertion(?:Failed)?Error|\bassert(?:ion)?\b|ComparisonFailure|\b(?:[Ee]xpected|[Ww]ant(?:ed)?)\b"
+        r"|^\s*(?:E +)?(?:left|right|[Aa]ctual|Received|Input|Regex|got|have)\b[\w ]*:";
 
-/// Lines that name a failed test. In pytest's summary the message follows " - ".
-static TEST_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^\s*(?:(?:✗|✘|✕|✖|×|●|▶|❯) .*|not ok .*|--- FAIL.*|FAIL[: ].*|ERROR: \w+ \(.*|\d+\) .*|_{3,} .*|---- .*",
-        r"|(?:FAILED|ERROR) \S+\.py\b.*?(?: - |$)|\S+::\S+\[.*|.*(?: > .*|::.*| \.\.\.) (?:FAIL|FAILED|ERROR)(?: +\[ *\d+%\])?$|.*<<< (?:FAILURE|ERROR).*)",
-    ))
-});
+    WANTED = r"[,;] (?:want|expected)\b";
 
-/// A tool that retries may still give up; one that falls back has got past the problem.
-static RETRIES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)retrying|will retry|trying again|retry in|tries remaining|attempt \d|- skipping$")
-});
-static FALLS_BACK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)\b(?:fall(?:ing)? ?back|ignor(?:ed|ing)|continuing|skipped|using (?:the )?cache|non-fatal|\(expected\))",
-    )
-});
+    /// Lines that name a failed test. In pytest's summary the message follows " - ".
+    TEST_NAME =
+        r"^\s*(?:(?:✗|✘|✕|✖|×|●|▶|❯) .*|not ok .*|--- FAIL.*|FAIL[: ].*|ERROR: \w+ \(.*|\d+\) .*|_{3,} .*|---- .*"
+        r"|(?:FAILED|ERROR) \S+\.py\b.*?(?: - |$)|\S+::\S+\[.*|.*(?: > .*|::.*| \.\.\.) (?:FAIL|FAILED|ERROR)(?: +\[ *\d+%\])?$|.*<<< (?:FAILURE|ERROR).*)";
 
-static RECOVERED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^\s*(?:Successfully (?:installed|built)|added \d+ packages|Downloaded |Finished `?(?:dev|test|release))",
-        r"|(?i:(?:[a-z]|attempt \d+) succeeded|\brecovered\b|(?:^|[:\]] )(?:re)?connected\b|\bis (?:ready|up)\b)",
-    ))
-});
+    /// A tool that retries may still give up; one that falls back has got past the problem.
+    RETRIES =
+        r"(?i)retrying|will retry|trying again|retry in|tries remaining|attempt \d|- skipping$";
 
-/// The form of an error that ended a test or a program, as opposed to one that was only logged.
-static RAISED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^E  |^(?:FAILED|ERROR) \S+ - |^\s*(?:Caused by: |\[cause\]: )?[\w.]*(?:Error|Exception)\b",
-        r"|on an `Err` value|: Os \{ code|_test\.go:\d+: |^\s*(?:fatal|panic|error): ",
-    ))
-});
+    FALLS_BACK =
+        r"(?i)\b(?:fall(?:ing)? ?back|ignor(?:ed|ing)|continuing|skipped|using (?:the )?cache|non-fatal|\(expected\))";
+
+    RECOVERED =
+        r"^\s*(?:Successfully (?:installed|built)|added \d+ packages|Downloaded |Finished `?(?:dev|test|release))"
+        r"|(?i:(?:[a-z]|attempt \d+) succeeded|\brecovered\b|(?:^|[:\]] )(?:re)?connected\b|\bis (?:ready|up)\b)";
+
+    /// The form of an error that ended a test or a program, as opposed to one that was only logged.
+    RAISED =
+        r"^E  |^(?:FAILED|ERROR) \S+ - |^\s*(?:Caused by: |\[cause\]: )?[\w.]*(?:Error|Exception)\b"
+        r"|on an `Err` value|: Os \{ code|_test\.go:\d+: |^\s*(?:fatal|panic|error): ";
+}
 
 /// A tool that gave up after retrying ends within this many lines of its last try.
 const LAST_WORDS: usize = 25;
+/// How many lines above its error a traceback has its last frame, and its last few.
+const LAST_FRAME: usize = 2;
+const LAST_FRAMES: usize = 12;
+
+/// The index of a line, and the kind of failure that it reports.
+type Sighting = (usize, CauseKind);
 
 /// Where a line stands among the results of tests.
 #[derive(Clone, Copy, Default)]
@@ -98,53 +86,26 @@ struct Judge<'a> {
 
 /// The causes that the failing steps show, one of each kind, the most telling first.
 pub(super) fn find(reading: &Reading) -> Vec<Cause> {
-    let Reading {
-        lines,
-        signals,
-        steps,
-        familiar,
-        ..
-    } = reading;
-    let failing = || (0..lines.len()).filter(|&index| steps.roles[index] == Role::Failing);
+    let Reading { lines, signals, .. } = reading;
     let positions = positions(reading);
-    let mut sightings = failing()
-        .filter(|&index| !signals[index].is_dull())
-        .filter_map(|index| Some((index, read(lines, index)?)))
-        .filter(|&(index, kind)| match kind {
-            CauseKind::Compile
-            | CauseKind::Lint
-            | CauseKind::Assertion
-            | CauseKind::TestFailure => true,
-            _ => {
-                !familiar[index]
-                    && !positions[index].by_passing_test
-                    && !FALLS_BACK.is_match(lines[index].text.as_bytes())
-            }
-        })
-        .collect_vec();
-    let is_defect = |index: usize, kind: CauseKind| {
+    let mut sightings = sightings(reading, &positions);
+    let is_defect = |&(index, kind): &Sighting| {
         kind.hint() == Hint::Defect && signals[index] != Signal::Summary
     };
+    let recovers = |&index: &usize| {
+        signals[index].weight() == 0.0 && RECOVERED.is_match(lines[index].body().as_bytes())
+    };
+    let defects = sightings.iter().copied().filter(is_defect);
     let judge = Judge {
         reading,
         positions,
-        defects: sightings
-            .iter()
-            .filter(|&&(index, kind)| is_defect(index, kind))
-            .map(|&(index, _)| index)
-            .collect(),
-        last_recovery: failing().rfind(|&index| {
-            signals[index].weight() == 0.0 && RECOVERED.is_match(lines[index].body().as_bytes())
-        }),
+        defects: defects.map(|(index, _)| index).collect(),
+        last_recovery: failing(reading).rfind(recovers),
     };
-    sightings.retain(|&(index, kind)| {
-        kind.hint() != Hint::Outside || judge.failed_the_build(index, kind)
-    });
-    if sightings
-        .iter()
-        .any(|(_, kind)| kind.hint() == Hint::Outside)
-    {
-        sightings.retain(|&(index, kind)| kind.hint() != Hint::Defect || is_defect(index, kind));
+    let is_outside = |(_, kind): &Sighting| kind.hint() == Hint::Outside;
+    sightings.retain(|one| !is_outside(one) || judge.failed_the_build(*one));
+    if sightings.iter().any(is_outside) {
+        sightings.retain(|one| one.1.hint() != Hint::Defect || is_defect(one));
     }
     sightings
         .into_iter()
@@ -154,8 +115,31 @@ pub(super) fn find(reading: &Reading) -> Vec<Cause> {
             kind,
             hint: kind.hint(),
             line: lines[index].number,
-            text: clip(lines[index].text.trim(), 300),
+            text: clip(lines[index].text.trim(), LONG_LINE),
             next_step: kind.next_step(),
+        })
+        .collect()
+}
+
+/// The indexes of the lines in failing steps.
+fn failing(reading: &Reading) -> impl DoubleEndedIterator<Item = usize> {
+    let roles = reading.steps.roles.iter();
+    roles.positions(|&role| role == Role::Failing)
+}
+
+/// The lines of the failing steps that report a known kind of failure, which no run got past.
+fn sightings(reading: &Reading, positions: &[Position]) -> Vec<Sighting> {
+    use CauseKind::{Assertion, Compile, Lint, TestFailure};
+    let is_harmless = |index: usize| {
+        reading.familiar[index]
+            || positions[index].by_passing_test
+            || FALLS_BACK.is_match(reading.lines[index].text.as_bytes())
+    };
+    failing(reading)
+        .filter(|&index| !reading.signals[index].is_dull())
+        .filter_map(|index| Some((index, read(&reading.lines, index)?)))
+        .filter(|&(index, kind)| {
+            matches!(kind, Compile | Lint | Assertion | TestFailure) || !is_harmless(index)
         })
         .collect()
 }
@@ -177,15 +161,21 @@ impl Judge<'_> {
         })
     }
 
+    /// Whether the step ends soon after a retry, with no more progress and no test.
+    fn is_last_try(&self, index: usize) -> bool {
+        let Reading { signals, steps, .. } = self.reading;
+        let rest =
+            (index + 1..signals.len()).take_while(|&after| steps.roles[after] == Role::Failing);
+        rest.enumerate().all(|(count, after)| {
+            count < LAST_WORDS
+                && !signals[after].is_dull()
+                && self.positions[after].report.is_none()
+        })
+    }
+
     /// Whether an outside cause is what failed the build or one of its tests.
-    fn failed_the_build(&self, index: usize, kind: CauseKind) -> bool {
-        let Reading {
-            lines,
-            signals,
-            steps,
-            ..
-        } = self.reading;
-        let text = lines[index].body().as_bytes();
+    fn failed_the_build(&self, (index, kind): Sighting) -> bool {
+        let text = self.reading.lines[index].body().as_bytes();
         let Position {
             report, captured, ..
         } = self.positions[index];
@@ -199,17 +189,9 @@ impl Judge<'_> {
             return false;
         }
         if RETRIES.is_match(text) {
-            let rest =
-                (index + 1..lines.len()).take_while(|&after| steps.roles[after] == Role::Failing);
-            let mut rest = rest.take(LAST_WORDS + 1).enumerate();
-            return self.defects.is_empty()
-                && rest.all(|(count, after)| {
-                    count < LAST_WORDS
-                        && !signals[after].is_dull()
-                        && self.positions[after].report.is_none()
-                });
+            return self.defects.is_empty() && self.is_last_try(index);
         }
-        if signals[index].is_warning() {
+        if self.reading.signals[index].is_warning() {
             return false;
         }
         let in_same_report =
@@ -265,21 +247,22 @@ fn read(lines: &[Line], index: usize) -> Option<CauseKind> {
     let diagnostic = found
         .iter()
         .any(|(kind, _)| matches!(kind, CauseKind::Compile | CauseKind::Lint));
+    let is_above = |reach: usize, word: &str| {
+        let mut above = lines[..index].iter().rev().take(reach);
+        above.any(|line| line.text.contains(word))
+    };
     let reported = |&(kind, at): &(CauseKind, usize)| {
         let (before, after) = text.as_bytes().split_at(at);
         match kind.hint() {
             _ if kind == CauseKind::TestFailure => true,
             _ if at < name_end => false,
             // Python words a missing program and a missing file alike.
-            _ if after.starts_with(b"FileNotFoundError") => lines[..index]
-                .iter()
-                .rev()
-                .take(2)
-                .any(|line| line.text.contains("child_exception_type")),
+            _ if after.starts_with(b"FileNotFoundError") => {
+                is_above(LAST_FRAME, "child_exception_type")
+            }
             // And a missing variable like any other missing key.
             _ if kind == CauseKind::MissingVariable && after.starts_with(b"KeyError") => {
-                let mut above = lines[..index].iter().rev().take(12);
-                above.any(|line| line.text.contains("environ") || line.text.contains("<frozen os>"))
+                is_above(LAST_FRAMES, "environ") || is_above(LAST_FRAMES, "<frozen os>")
             }
             Hint::Outside | Hint::Transient => {
                 let open = |quote: &u8| memchr::memchr_iter(*quote, before).count() % 2 == 1;

@@ -1,39 +1,27 @@
 //! Turns raw log lines into what a person saw: no colours, timestamps, redraws or CI markers.
 
-use std::sync::LazyLock;
-
 use bstr::ByteSlice;
-use regex::bytes::Regex;
 
-use super::pattern;
+use super::patterns::patterns;
 
-/// Terminal escapes, also in the `^[` spelling that `gh run view --log` writes.
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?:\x1b|\^\[)\[[0-?]*[ -/]*[@-~]|\x1b[\]_P][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]",
-    )
-});
+patterns! {
+    /// Terminal escapes, also in the `^[` spelling that `gh run view --log` writes.
+    ESCAPE =
+        r"(?:\x1b|\^\[)\[[0-?]*[ -/]*[@-~]|\x1b[\]_P][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]";
 
-/// The time that GitHub, Azure, Jenkins and GitLab put before a line, after the job and step
-/// columns of `gh run view --log`, and before GitLab's stream number.
-static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:[^\t]+\t[^\t]+\t)?(?:\xEF\xBB\xBF)?\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z\]?(?: \d\d[OE][ +]| |$)",
-    )
-});
+    /// The time that GitHub, Azure, Jenkins and GitLab put before a line, after the job and step
+    /// columns of `gh run view --log`, and before GitLab's stream number.
+    STAMP =
+        r"^(?:[^\t]+\t[^\t]+\t)?(?:\xEF\xBB\xBF)?\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z\]?(?: \d\d[OE][ +]| |$)";
 
-static SECTION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"travis_(?:time|fold):(?:start|end):\S*|section_(?:start|end):\d+:\S*")
-});
+    SECTION = r"travis_(?:time|fold):(?:start|end):\S*|section_(?:start|end):\d+:\S*";
 
-static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:rror|ERROR|fatal|FAIL(?:ED)?): "));
+    ERROR = r"(?:rror|ERROR|fatal|FAIL(?:ED)?): ";
 
-/// What BuildKit, Compose, Turborepo, Gulp, Maven and sbt put before the lines of the tools they run.
-static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:#\d+ \d+\.\d+ |[a-z][\w.-]*[-_]\d+ +\| |[@a-z][\w/-]*:(?:test|build|lint|typecheck): |\[?\d\d:\d\d:\d\d\]? |\[(?:INFO|info)\] )",
-    )
-});
+    /// What BuildKit, Compose, Turborepo, Gulp, Maven and sbt put before the lines of the tools they run.
+    WRAPPER =
+        r"^(?:#\d+ \d+\.\d+ |[a-z][\w.-]*[-_]\d+ +\| |[@a-z][\w/-]*:(?:test|build|lint|typecheck): |\[?\d\d:\d\d:\d\d\]? |\[(?:INFO|info)\] )";
+}
 
 /// What the CI platform said about a line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,42 +63,14 @@ pub(super) struct Line {
 
 impl Line {
     pub fn new(number: usize, raw: &[u8]) -> Self {
-        let red = raw.contains(&b'[')
-            && ["[31m", ";31m", "[31;", "[91m"]
-                .iter()
-                .any(|red| raw.contains_str(red));
+        const REDS: [&str; 4] = ["[31m", ";31m", "[31;", "[91m"];
+        let red = raw.contains(&b'[') && REDS.iter().any(|red| raw.contains_str(red));
         let plain = ESCAPE.replace_all(raw, &b""[..]);
-        let mut mark = Mark::None;
-        let mut shown: &[u8] = b"";
-        // A carriage return lets the next text overwrite the line.
-        for mut drawn in plain.split_str("\r") {
-            if let Some(stamp) = STAMP.find(drawn) {
-                drawn = &drawn[stamp.end()..];
-            }
-            if let Some(section) = SECTION.find(drawn) {
-                if section.as_bytes().contains_str("start:") {
-                    mark = Mark::Section;
-                }
-                let after = drawn[section.end()..].trim_ascii();
-                drawn = if after.is_empty() {
-                    &drawn[..section.start()]
-                } else {
-                    after
-                };
-            }
-            // A progress bar may draw over an error, which is then the more useful of the two.
-            let hides_error = !shown.is_empty() && ERROR.is_match(shown) && !ERROR.is_match(drawn);
-            if !drawn.trim_ascii().is_empty() && !hides_error {
-                shown = drawn.trim_ascii_end();
-            }
-        }
-        if let Some((marker, found)) = MARKS
+        let (shown, mark) = last_drawn(&plain);
+        let (shown, mark) = MARKS
             .iter()
-            .find(|(marker, _)| shown.starts_with_str(marker))
-        {
-            shown = &shown[marker.len()..];
-            mark = *found;
-        }
+            .find_map(|(marker, mark)| Some((shown.strip_prefix(marker.as_bytes())?, *mark)))
+            .unwrap_or((shown, mark));
         let mut text = String::from_utf8_lossy(shown).into_owned();
         text.retain(|c| c == '\t' || !(c.is_control() || c == '\u{feff}'));
         Self {
@@ -133,13 +93,35 @@ impl Line {
     }
 }
 
+/// What is left of a line once each carriage return has let the next text overwrite it.
+fn last_drawn(line: &[u8]) -> (&[u8], Mark) {
+    let (mut shown, mut mark) = (&b""[..], Mark::None);
+    for mut drawn in line.split_str("\r") {
+        if let Some(stamp) = STAMP.find(drawn) {
+            drawn = &drawn[stamp.end()..];
+        }
+        if let Some(section) = SECTION.find(drawn) {
+            if section.as_bytes().contains_str("start:") {
+                mark = Mark::Section;
+            }
+            drawn = match drawn[section.end()..].trim_ascii() {
+                [] => &drawn[..section.start()],
+                after => after,
+            };
+        }
+        // A progress bar may draw over an error, which is then the more useful of the two.
+        let hides_error = !shown.is_empty() && ERROR.is_match(shown) && !ERROR.is_match(drawn);
+        if !drawn.trim_ascii().is_empty() && !hides_error {
+            shown = drawn.trim_ascii_end();
+        }
+    }
+    (shown, mark)
+}
+
 /// Removes colours, timestamps, redrawn text and CI markers. Every line keeps its number.
 pub fn clean(log: &str) -> String {
-    let lines: Vec<_> = log
-        .split('\n')
-        .map(|raw| Line::new(0, raw.as_bytes()).text)
-        .collect();
-    lines.join("\n")
+    let lines = log.split('\n').map(|raw| Line::new(0, raw.as_bytes()).text);
+    itertools::join(lines, "\n")
 }
 
 /// Hashes a line without the words that hold a digit, which are what differs between two runs

@@ -6,8 +6,9 @@ use std::io::Read;
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::chunks::read_chunks;
 use super::clean::{Line, shape};
-use super::sieve::read_chunks;
+use super::signal::has_failing_number;
 
 /// Bounds memory. Later lines of a log with more shapes than this are merely not discounted.
 const MOST_SHAPES: usize = 900_000;
@@ -34,5 +35,5 @@ impl GreenLog {
 
 /// "0 failed" and "2 failed" have one shape, so the key also tells whether a line reports failure.
 fn key(line: &Line) -> u64 {
-    shape(line.text.as_bytes()) ^ u64::from(super::signal::has_failing_number(&line.text))
+    shape(line.text.as_bytes()) ^ u64::from(has_failing_number(&line.text))
 }

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use regex::bytes::Regex;
 use serde::Serialize;
 
-use super::{clean, pattern};
+use super::clean::clean;
+use super::patterns::{compile, patterns};
 
 /// A position in a source file. The path is as the tool printed it, so it may be absolute, or
 /// relative to a folder below the repository's root.
@@ -20,7 +21,7 @@ pub struct Place {
 static PLACE: LazyLock<Regex> = LazyLock::new(|| {
     const PATH: &str =
         r"(?:\b[A-Za-z]:[\\/])?[\w@+~./\\\x80-\xff-]*[\w\x80-\xff]\.[A-Za-z][A-Za-z0-9+]*";
-    pattern(
+    compile(
         &[
             // Python.
             r#"File "([^"<]+)", line (\d+)"#.to_owned(),
@@ -33,8 +34,10 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// ESLint names a file on a line of its own, and then lists positions in it.
-static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s+(\d+):\d+\s+(?:error|warning)\s"));
+patterns! {
+    /// ESLint names a file on a line of its own, and then lists positions in it.
+    LISTED = r"^\s+(\d+):\d+\s+(?:error|warning)\s";
+}
 
 const FOREIGN: [&str; 9] = [
     "site-packages/",

@@ -7,9 +7,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
+use super::causes::Cause;
 use super::clean::{Line, shape};
+use super::excerpts::LONG_LINE;
+use super::reading::Reading;
 use super::signal::Signal;
-use super::steps::{Boundary, Role, Steps};
+use super::signatures::Hint;
+use super::steps::{Boundary, Role};
 
 // Half-lives, in bytes of log, of a weight as it spreads.
 const IN_BLOCK: f32 = 6000.0;
@@ -21,6 +27,12 @@ const DULL: f32 = 4.0;
 
 /// How much of a report is taken together with its first line.
 const MESSAGE_BYTES: usize = 300;
+/// What even an empty line counts for, in bytes.
+const LINE_BYTES: usize = 8;
+/// A line up to this long, such as "Failure:", can open many different reports.
+const LONGEST_HEADING: usize = 40;
+/// A longer command is not worth its room.
+const LONGEST_COMMAND: usize = 100;
 
 // Shares of a weight that are kept.
 const LEAVING_BLOCK: f32 = 0.6;
@@ -43,14 +55,22 @@ const COPIES: f32 = 0.1;
 const EARLIER_COPIES: f32 = 0.15;
 const EARLIER_SEEDS: f32 = 0.25;
 
-/// A cleaned log with what is known about each line.
-pub(super) struct Reading {
-    pub lines: Vec<Line>,
-    pub signals: Vec<Signal>,
-    pub steps: Steps,
-    /// Whether a green run printed the line too.
-    pub familiar: Vec<bool>,
-    pub has_green: bool,
+/// A score for each line. Higher is better.
+pub(super) fn scores(reading: &Reading, causes: &[Cause]) -> Vec<f32> {
+    let seeds = reading.seeds();
+    let mut scores = reading.spread_forwards(&seeds);
+    reading.spread_backwards(&seeds, &mut scores);
+    reading.spread_from_ends(&mut scores);
+    reading.bind_messages(&mut scores);
+    for cause in causes.iter().filter(|cause| cause.hint == Hint::Outside) {
+        if let Ok(index) = reading
+            .lines
+            .binary_search_by_key(&cause.line, |line| line.number)
+        {
+            scores[index] += 1.0;
+        }
+    }
+    scores
 }
 
 /// A little more than the larger score, which closes the gaps between nearby seeds.
@@ -59,52 +79,91 @@ fn combine(a: f32, b: f32) -> f32 {
 }
 
 impl Reading {
-    /// A score for each line. Higher is better.
-    pub fn scores(&self) -> Vec<f32> {
-        let ranker = Ranker {
-            reading: self,
-            copies: self.copies(),
+    fn seeds(&self) -> Vec<f32> {
+        let copies = self.copies();
+        let seed = |(index, copies): (usize, &Copies)| {
+            let rarity = copies.all.max(1.0).powf(-COPIES)
+                * (1.0 + copies.earlier).powf(-EARLIER_COPIES)
+                * if copies.verbatim { VERBATIM } else { 1.0 };
+            self.weight(index) * self.share(index) * self.novelty(index) * rarity
         };
-        let seeds = ranker.seeds();
-        let mut scores = ranker.spread_forwards(&seeds);
+        let mut seeds: Vec<_> = copies.iter().enumerate().map(seed).collect();
+        for step in &self.steps.failing {
+            // Later failures often follow from the first, or repeat it in other words.
+            let mut earlier: HashMap<_, f32> = HashMap::new();
+            for index in step.clone() {
+                let count = earlier.entry(opening(&self.lines[index])).or_default();
+                let seed = seeds[index];
+                seeds[index] *= (1.0 + *count).powf(-EARLIER_SEEDS);
+                *count += seed / (1.0 + copies[index].earlier);
+            }
+        }
+        seeds
+    }
+
+    fn spread_forwards(&self, seeds: &[f32]) -> Vec<f32> {
+        let (mut carried, mut opener, mut reach) = (0.0, None, PAST_BLOCK);
+        let spread = seeds.iter().enumerate().map(|(index, &seed)| {
+            if !self.follows(index) {
+                (carried, opener) = (0.0, None);
+            } else if opener.is_some_and(|opener| !self.continues(opener, index)) {
+                (carried, opener, reach) = (carried * LEAVING_BLOCK, None, PAST_BLOCK);
+            }
+            carried *= self.fade(index, reach);
+            if seed > carried {
+                // A mere suspicion does not vouch for a long block.
+                reach = (IN_BLOCK * self.weight(index).powi(2)).max(PAST_BLOCK);
+                (carried, opener) = (seed, opener.or(Some(index)));
+            }
+            carried
+        });
+        spread.collect()
+    }
+
+    fn spread_backwards(&self, seeds: &[f32], scores: &mut [f32]) {
         let mut carried = 0.0;
         for index in (0..seeds.len()).rev() {
-            carried = (carried * ranker.fade(index, BACKWARDS)).max(seeds[index] * BEFORE_SEED);
+            carried = (carried * self.fade(index, BACKWARDS)).max(seeds[index] * BEFORE_SEED);
             scores[index] = combine(scores[index], carried);
             if !self.follows(index) {
                 carried = 0.0;
             }
         }
+    }
+
+    /// Weighs the last words of each failing step, its command and its exit status.
+    fn spread_from_ends(&self, scores: &mut [f32]) {
         for step in &self.steps.failing {
-            carried = END;
+            let mut carried = END;
             for index in step.clone().rev() {
-                carried *= ranker.fade(index, FROM_END);
+                carried *= self.fade(index, FROM_END);
                 scores[index] = combine(scores[index], carried * self.novelty(index));
             }
             for (index, least) in [(step.start, COMMAND), (step.end - 1, EXIT_STATUS)] {
                 let line = &self.lines[index];
-                if self.steps.name.is_some()
-                    && Boundary::of(line).is_some()
-                    && line.text.len() < 100
-                {
+                let is_marker = self.steps.name.is_some() && Boundary::of(line).is_some();
+                if is_marker && line.text.len() < LONGEST_COMMAND {
                     scores[index] = scores[index].max(least);
                 }
             }
         }
-        self.bind_messages(&mut scores);
-        scores
+    }
+
+    /// The share of a weight that is left after it has crossed a line.
+    fn fade(&self, index: usize, half_life: f32) -> f32 {
+        let dull = self.signals[index].is_dull() || self.familiar[index];
+        let bytes = (self.lines[index].text.len().min(LONG_LINE) + LINE_BYTES) as f32;
+        (-bytes * if dull { DULL } else { 1.0 } / half_life).exp2()
     }
 
     /// Gives the first lines of a report its rank, so that a hundred failed tests yield a few
     /// messages and not a hundred headings.
     fn bind_messages(&self, scores: &mut [f32]) {
-        for opener in (0..scores.len())
-            .rev()
-            .filter(|&index| self.signals[index] == Signal::Report)
-        {
+        let openers = self.signals.iter().positions(|&it| it == Signal::Report);
+        for opener in openers.rev() {
             let mut bytes = 0;
             for index in opener + 1..scores.len() {
-                bytes += self.lines[index].text.len() + 8;
+                bytes += self.lines[index].text.len() + LINE_BYTES;
                 if bytes > MESSAGE_BYTES || !self.follows(index) || !self.continues(opener, index) {
                     break;
                 }
@@ -114,18 +173,15 @@ impl Reading {
     }
 
     fn copies(&self) -> Vec<Copies> {
-        let shapes: Vec<_> = self
-            .lines
-            .iter()
-            .map(|line| shape(line.text.as_bytes()))
-            .collect();
+        let shape_of = |line: &Line| shape(line.text.as_bytes());
+        let shapes = self.lines.iter().map(shape_of).collect_vec();
         let mut alike: HashMap<u64, f32> = HashMap::new();
         let mut same = HashSet::new();
         let mut copies = Vec::with_capacity(shapes.len());
         for (index, line) in self.lines.iter().enumerate() {
             let (count, share) = (alike.entry(shapes[index]).or_default(), self.share(index));
-            // A short line, such as "Failure:", can open many different reports.
-            let verbatim = line.text.len() > 40 && share == 1.0 && !same.insert(&line.text);
+            let verbatim =
+                line.text.len() > LONGEST_HEADING && share == 1.0 && !same.insert(&line.text);
             copies.push(Copies {
                 earlier: *count,
                 all: 0.0,
@@ -198,66 +254,4 @@ struct Copies {
     all: f32,
     /// Whether the very same text came before.
     verbatim: bool,
-}
-
-struct Ranker<'a> {
-    reading: &'a Reading,
-    copies: Vec<Copies>,
-}
-
-impl Ranker<'_> {
-    fn seeds(&self) -> Vec<f32> {
-        let reading = self.reading;
-        let seed = |(index, copies): (usize, &Copies)| {
-            let rarity = copies.all.max(1.0).powf(-COPIES)
-                * (1.0 + copies.earlier).powf(-EARLIER_COPIES)
-                * if copies.verbatim { VERBATIM } else { 1.0 };
-            reading.weight(index) * reading.share(index) * reading.novelty(index) * rarity
-        };
-        let mut seeds: Vec<_> = self.copies.iter().enumerate().map(seed).collect();
-        for step in &reading.steps.failing {
-            // Later failures often follow from the first, or repeat it in other words.
-            let mut earlier: HashMap<_, f32> = HashMap::new();
-            for index in step.clone() {
-                let count = earlier.entry(opening(&reading.lines[index])).or_default();
-                let seed = seeds[index];
-                seeds[index] *= (1.0 + *count).powf(-EARLIER_SEEDS);
-                *count += seed / (1.0 + self.copies[index].earlier);
-            }
-        }
-        seeds
-    }
-
-    fn spread_forwards(&self, seeds: &[f32]) -> Vec<f32> {
-        let reading = self.reading;
-        let (mut carried, mut opener, mut reach) = (0.0, None, PAST_BLOCK);
-        let spread = seeds.iter().enumerate().map(|(index, &seed)| {
-            if !reading.follows(index) {
-                (carried, opener) = (0.0, None);
-            } else if opener.is_some_and(|opener| !reading.continues(opener, index)) {
-                (carried, opener, reach) = (carried * LEAVING_BLOCK, None, PAST_BLOCK);
-            }
-            carried *= self.fade(index, reach);
-            if seed > carried {
-                // A mere suspicion does not vouch for a long block.
-                reach = (IN_BLOCK * reading.weight(index).powi(2)).max(PAST_BLOCK);
-                (carried, opener) = (seed, opener.or(Some(index)));
-            }
-            carried
-        });
-        spread.collect()
-    }
-
-    /// The share of a weight that is left after it has crossed a line.
-    fn fade(&self, index: usize, half_life: f32) -> f32 {
-        let Reading {
-            lines,
-            signals,
-            familiar,
-            ..
-        } = self.reading;
-        let dull = signals[index].is_dull() || familiar[index];
-        let bytes = (lines[index].text.len().min(300) + 8) as f32;
-        (-bytes * if dull { DULL } else { 1.0 } / half_life).exp2()
-    }
 }

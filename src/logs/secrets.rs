@@ -8,7 +8,7 @@ use itertools::Itertools;
 use regex::bytes::Regex;
 use serde::Serialize;
 
-use super::pattern;
+use super::patterns::{compile, patterns};
 
 /// A credential found in a text. It does not hold the value, so it is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -59,7 +59,7 @@ const TOKENS: &[(&str, &str, &str)] = &[
 
 /// No `\b` before a prefix: in JSON and URLs a token follows `\n` or `%3D`.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    compile(
         &TOKENS
             .iter()
             .map(|(_, prefix, rest)| format!("{prefix}({rest})"))
@@ -67,18 +67,19 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-static KEY_HEADER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"));
-static KEY_BODY: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+/]{40,}={0,2}"));
+patterns! {
+    KEY_HEADER = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----";
 
-static URL_LOGIN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"://([^\s/:@"'<>]*)(?::([^\s/"'<>]+))?@([\w.-]+)"#));
+    KEY_BODY = r"[A-Za-z0-9+/]{40,}={0,2}";
+
+    URL_LOGIN = r#"://([^\s/:@"'<>]*)(?::([^\s/"'<>]+))?@([\w.-]+)"#;
+}
 
 /// Values that only their label gives away. They are redacted, but too uncertain to block on.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
     const NAME: &str =
         "(?i:token|secret|passw(?:or)?d|(?:api|access|secret|private|account)[_-]?key)";
-    pattern(&[
+    compile(&[
         r"(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)".to_owned(),
         r#"(?i:authorization["']?[:=] *["']?(?:basic|token)|bearer) +([\w.~+/=-]{12,})"#.to_owned(),
         format!(r#"{NAME}=["']?([^\s"'&;,$(){{}}\[\]<>][^\s"'&;,(){{}}\[\]<>]{{7,}})(?:[\s"'&;,]|$)"#),
@@ -147,34 +148,33 @@ fn tokens(text: &[u8]) -> impl Iterator<Item = Sighting> {
 /// A header counts only with key material after it: code that parses keys names headers too.
 fn private_keys(text: &[u8]) -> impl Iterator<Item = Sighting> {
     const LONGEST_KEY: usize = 16 * 1024;
+    /// Room for the fields of an encrypted key, before its material.
+    const LONGEST_PREAMBLE: usize = 400;
+    /// Room for a timestamp between two rows.
+    const LONGEST_GAP: usize = 100;
     KEY_HEADER.find_iter(text).filter_map(|header| {
         let after = &text[header.end()..text.len().min(header.end() + LONGEST_KEY)];
-        let next_rule = after.find("-----");
-        let body = &after[..next_rule.unwrap_or(after.len())];
-        let first = KEY_BODY.find(&body[..body.len().min(400)])?;
+        let body = &after[..after.find("-----").unwrap_or(after.len())];
+        let first = KEY_BODY.find(&body[..body.len().min(LONGEST_PREAMBLE)])?;
         let length = if after[body.len()..].starts_with(b"-----END") {
             body.len()
         } else {
             // The key was cut off: it runs as far as the lines of key material do.
-            KEY_BODY.find_iter(body).fold(first.end(), |end, row| {
-                if row.start() < end + 100 {
-                    row.end()
-                } else {
-                    end
+            let mut end = first.end();
+            for row in KEY_BODY.find_iter(body) {
+                if row.start() >= end + LONGEST_GAP {
+                    break;
                 }
-            })
+                end = row.end();
+            }
+            end
         };
-        let material = first.as_bytes();
-        let certain = material.iter().unique().count() > 12
-            && material
-                .iter()
-                .filter(|byte| byte.is_ascii_uppercase())
-                .count()
-                >= 8;
+        let material = || first.as_bytes().iter();
+        let capitals = material().filter(|byte| byte.is_ascii_uppercase()).count();
         Some(Sighting {
             kind: "private key",
             bytes: header.start()..header.end() + length,
-            certain,
+            certain: material().unique().count() > 12 && capitals >= 8,
         })
     })
 }

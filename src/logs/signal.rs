@@ -1,12 +1,10 @@
 //! How strongly one line, read alone, speaks of failure.
 
-use std::sync::LazyLock;
-
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
 use super::clean::{Line, Mark};
-use super::pattern;
+use super::patterns::patterns;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Signal {
@@ -32,93 +30,63 @@ pub(super) enum Signal {
     Report,
 }
 
-static PASS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^\s*(?:✓|✔|√|ok\b|PASS\b|PASSED\b|SKIP\b|SKIPPED\b|XFAIL\b|--- (?:PASS|SKIP)|\[ *(?:OK|PASSED|PASS|SKIPPED) *\])",
-        r"|(?:\.\.\.|\s-) ?(?:ok|OK|ignored|skipped|passed|expected failure)\b[^:]*$|\S (?:PASSED|SKIPPED|XFAIL)\b",
-        r"|[^\s\d] (?:passed|skipped)(?: \(| --|$)|\.\.+ +Passed\b",
-    ))
-});
+patterns! {
+    PASS =
+        r"^\s*(?:✓|✔|√|ok\b|PASS\b|PASSED\b|SKIP\b|SKIPPED\b|XFAIL\b|--- (?:PASS|SKIP)|\[ *(?:OK|PASSED|PASS|SKIPPED) *\])"
+        r"|(?:\.\.\.|\s-) ?(?:ok|OK|ignored|skipped|passed|expected failure)\b[^:]*$|\S (?:PASSED|SKIPPED|XFAIL)\b"
+        r"|[^\s\d] (?:passed|skipped)(?: \(| --|$)|\.\.+ +Passed\b";
 
-static PROGRESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^\s*(?:=== (?:RUN|PAUSE|CONT)|\[ *RUN *\]|# Subtest:|Test (?:Case|Suite) .* started)| (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE)$",
-        r"|^\s*(?:Compiling|Checking|Download(?:ing|ed)|Installing|Collecting|Fetching|Unpacking|Setting up|Selecting|Preparing to",
-        r"|Requirement already satisfied:|Using cached) [^:]*(?::\S[^:]*)*$",
-    ))
-});
+    PROGRESS =
+        r"^\s*(?:=== (?:RUN|PAUSE|CONT)|\[ *RUN *\]|# Subtest:|Test (?:Case|Suite) .* started)| (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE)$"
+        r"|^\s*(?:Compiling|Checking|Download(?:ing|ed)|Installing|Collecting|Fetching|Unpacking|Setting up|Selecting|Preparing to"
+        r"|Requirement already satisfied:|Using cached) [^:]*(?::\S[^:]*)*$";
 
-static REPORT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    REPORT =
         // Test runners.
-        r"^\s*(?:--- FAIL|FAIL(?:ED|URE)?\b[: \t]+\S|not ok\b|\[ *(?:FAILED|FAIL|Fail) *\]|(?:✗|✘|✕|✖|×|●|❌) |\d+\) (?:\S|$)|\d+\)$",
-        r"|(?:Failure|Error|Failures|failures|Fail(?:ed|ing) tests|Tests in error):\s*$|\d+ failing|E   +\S|ERROR: \w+ \(|ERROR in |# +Failed test)",
-        r"|^_{3,} .+ _{3,}$|^=+ (?:FAILURES|ERRORS) =+$|^---- .+ stdout ----$|\S FAILED$|<<< (?:FAILURE|ERROR)|\*\*\* FAILED",
+        r"^\s*(?:--- FAIL|FAIL(?:ED|URE)?\b[: \t]+\S|not ok\b|\[ *(?:FAILED|FAIL|Fail) *\]|(?:✗|✘|✕|✖|×|●|❌) |\d+\) (?:\S|$)|\d+\)$"
+        r"|(?:Failure|Error|Failures|failures|Fail(?:ed|ing) tests|Tests in error):\s*$|\d+ failing|E   +\S|ERROR: \w+ \(|ERROR in |# +Failed test)"
+        r"|^_{3,} .+ _{3,}$|^=+ (?:FAILURES|ERRORS) =+$|^---- .+ stdout ----$|\S FAILED$|<<< (?:FAILURE|ERROR)|\*\*\* FAILED"
         // Crashes.
-        r"|^\s*(?:\w+(?:Error|Exception): |panic: |fatal error: |Fatal Python error|Exception in thread|(?:PHP )?Fatal error)",
-        r"|panicked at|Assertion(?:Failed)?Error|[Aa]ssertion .*failed|Segmentation fault|\w+Sanitizer: |WARNING: DATA RACE",
+        r"|^\s*(?:\w+(?:Error|Exception): |panic: |fatal error: |Fatal Python error|Exception in thread|(?:PHP )?Fatal error)"
+        r"|panicked at|Assertion(?:Failed)?Error|[Aa]ssertion .*failed|Segmentation fault|\w+Sanitizer: |WARNING: DATA RACE"
         // Compilers, linters and build tools.
-        r"|^(?:error: |! [A-Z]|\* What went wrong|CMake Error|[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`])|undefined reference to",
-        r"|\berror(?:\[\w+\]| [A-Z]+\d+):|:\d+(?::\d+)?:? +(?:fatal )?(?i:error)\b|^\s+\d+:\d+\s+error\s|^\[ERROR\] \S+:\[\d",
-    ))
-});
+        r"|^(?:error: |! [A-Z]|\* What went wrong|CMake Error|[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`])|undefined reference to"
+        r"|\berror(?:\[\w+\]| [A-Z]+\d+):|:\d+(?::\d+)?:? +(?:fatal )?(?i:error)\b|^\s+\d+:\d+\s+error\s|^\[ERROR\] \S+:\[\d";
 
-static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^g?make(?:\[\d+\])?: \*\*\* .*Error \d|(?i:build failed|build failure|command failed)|^npm (?:ERR!|error)",
-        r"|(?i:exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? [1-9])|^error: (?:aborting due|could not compile|test failed)",
-        r"|^FAIL$|^Done\. Your build exited|^\[ERROR\] *(?:$|-> \[Help|\[Help|To see the full|Re-run Maven|For more information)",
-    ))
-});
+    SUMMARY =
+        r"^g?make(?:\[\d+\])?: \*\*\* .*Error \d|(?i:build failed|build failure|command failed)|^npm (?:ERR!|error)"
+        r"|(?i:exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? [1-9])|^error: (?:aborting due|could not compile|test failed)"
+        r"|^FAIL$|^Done\. Your build exited|^\[ERROR\] *(?:$|-> \[Help|\[Help|To see the full|Re-run Maven|For more information)";
 
-static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?:^|[\s\[(])(?i:error|fatal|failure|failed|exception)(?: ?[:!]|\])|\b(?:ERROR|FATAL|FAILED|FAIL|FAILURE)(?:\s|$)",
-        r"|^\s*(?:error|Error|Failed|Cannot|Could not|Couldn't|Unable to) |\w(?:Error|Exception)(?::|$| \[|\) )|^E: |^(?:\S+: )?\*\*\* \S",
-        r"|command not found|: not found|No such file or directory|Permission denied|No space left|\bKilled\b",
-        r"|[Oo]ut of memory|core dumped|Could not resolve|Connection refused|^\s*Traceback \(most recent|^diff --git|^Diff in |^[Ww]ould reformat",
-        r"|^\s*(?:Reason|Caused by): |❌|✗|✘",
-    ))
-});
+    ERROR =
+        r"(?:^|[\s\[(])(?i:error|fatal|failure|failed|exception)(?: ?[:!]|\])|\b(?:ERROR|FATAL|FAILED|FAIL|FAILURE)(?:\s|$)"
+        r"|^\s*(?:error|Error|Failed|Cannot|Could not|Couldn't|Unable to) |\w(?:Error|Exception)(?::|$| \[|\) )|^E: |^(?:\S+: )?\*\*\* \S"
+        r"|command not found|: not found|No such file or directory|Permission denied|No space left|\bKilled\b"
+        r"|[Oo]ut of memory|core dumped|Could not resolve|Connection refused|^\s*Traceback \(most recent|^diff --git|^Diff in |^[Ww]ould reformat"
+        r"|^\s*(?:Reason|Caused by): |❌|✗|✘";
 
-/// A message that starts with the place that it is about.
-static LOCATED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^\s*(?:\S{1,8} +)?\S+\.[A-Za-z]\w*(?::\d+(?::\d+)?| ?\(\d+, ?\d+\)):(?: |[A-Za-z]|$)|^\s+\d+:\d+\s+warning\s",
-    )
-});
+    /// A message that starts with the place that it is about.
+    LOCATED =
+        r"^\s*(?:\S{1,8} +)?\S+\.[A-Za-z]\w*(?::\d+(?::\d+)?| ?\(\d+, ?\d+\)):(?: |[A-Za-z]|$)|^\s+\d+:\d+\s+warning\s";
 
-static COUNTER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^\s*\[ *\d+(?:/| of )\d+\]|\(\d+/\d+\)$|\[ *\d+%\]|^\s*\.{20,}\s*$")
-});
+    COUNTER = r"^\s*\[ *\d+(?:/| of )\d+\]|\(\d+/\d+\)$|\[ *\d+%\]|^\s*\.{20,}\s*$";
 
-static WARNING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?:^|[\s\[:(])warn(?:ing)?\b|\wWarning:|deprecat|⚠|: note:"));
+    WARNING = r"(?i)(?:^|[\s\[:(])warn(?:ing)?\b|\wWarning:|deprecat|⚠|: note:";
 
-static FAILED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)(?:^|\s|\.\.)(?:failed|errored|crashed|aborted|timed out)(?:[\s.,;]|$)")
-});
+    FAILED = r"(?i)(?:^|\s|\.\.)(?:failed|errored|crashed|aborted|timed out)(?:[\s.,;]|$)";
 
-static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)(?:^|[\s\[('])(?:errors?|fail(?:ed|s|ures?|ing)?|fatal|exception|cannot|can't|could not|couldn't",
-        r"|unable to|not found|no such|denied|refused|invalid|(?:un)?expected|missing|timeout|undefined",
-        r"|unknown|illegal|crash|exceeded|mismatch|violations?|issues|problems?|broken|does not|must be",
-        r"|should be|not allowed|conflict)(?:[\s\]).,:;!]|$)",
-    ))
-});
+    SUSPECT =
+        r"(?i)(?:^|[\s\[('])(?:errors?|fail(?:ed|s|ures?|ing)?|fatal|exception|cannot|can't|could not|couldn't"
+        r"|unable to|not found|no such|denied|refused|invalid|(?:un)?expected|missing|timeout|undefined"
+        r"|unknown|illegal|crash|exceeded|mismatch|violations?|issues|problems?|broken|does not|must be"
+        r"|should be|not allowed|conflict)(?:[\s\]).,:;!]|$)";
 
-static NO_FAILURES: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)\b(?:0|no) (?:tests? )?(?:fail|error|problem|issue)|\b(?:fail(?:ures|ed)?|errors)[:= ] *0\b",
-    )
-});
+    NO_FAILURES =
+        r"(?i)\b(?:0|no) (?:tests? )?(?:fail|error|problem|issue)|\b(?:fail(?:ures|ed)?|errors)[:= ] *0\b";
 
-static FAILING_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)\b[1-9]\d* (?:tests? )?(?:fail|error)|\b(?:fail(?:ures|ed)?|errors|exit code|exited with)[:= ] *[1-9]",
-    )
-});
+    FAILING_NUMBER =
+        r"(?i)\b[1-9]\d* (?:tests? )?(?:fail|error)|\b(?:fail(?:ures|ed)?|errors|exit code|exited with)[:= ] *[1-9]";
+}
 
 /// Whether a count of failures or an exit status in the line is not zero.
 pub(super) fn has_failing_number(text: &str) -> bool {

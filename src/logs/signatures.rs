@@ -1,11 +1,12 @@
 //! Known kinds of failure: how tools word each, and what to do about it.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use itertools::Itertools;
 use regex::bytes::Regex;
 use serde::Serialize;
 
-use super::pattern;
+use super::patterns::compile;
 
 /// Where a cause points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -272,17 +273,9 @@ const SIGNATURES: &[Signature] = &[
 ];
 
 /// One search rules out nearly every line; the single patterns are compiled only when needed.
-static ANY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        &SIGNATURES
-            .iter()
-            .map(|s| s.wording)
-            .collect::<Vec<_>>()
-            .join("|"),
-    )
-});
-static EACH: [std::sync::OnceLock<Regex>; SIGNATURES.len()] =
-    [const { std::sync::OnceLock::new() }; SIGNATURES.len()];
+static ANY: LazyLock<Regex> =
+    LazyLock::new(|| compile(&SIGNATURES.iter().map(|s| s.wording).join("|")));
+static EACH: [OnceLock<Regex>; SIGNATURES.len()] = [const { OnceLock::new() }; SIGNATURES.len()];
 
 /// The kinds whose wording a line has, in order of precedence, each with where that wording starts.
 pub(super) fn matches(text: &str) -> impl Iterator<Item = (CauseKind, usize)> {
@@ -296,7 +289,7 @@ pub(super) fn matches(text: &str) -> impl Iterator<Item = (CauseKind, usize)> {
         .zip(&EACH)
         .filter_map(|(signature, compiled)| {
             let found = compiled
-                .get_or_init(|| pattern(signature.wording))
+                .get_or_init(|| compile(signature.wording))
                 .find(text.as_bytes())?;
             Some((signature.kind, found.start()))
         })

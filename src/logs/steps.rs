@@ -1,35 +1,28 @@
 //! Divides a CI log into its steps, and finds those that failed.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::bytes::Regex;
 
 use super::clean::{Line, Mark};
-use super::pattern;
+use super::patterns::patterns;
 
-/// How Travis, GitHub, Azure, GitLab, Jenkins, CircleCI and Buildkite say that a step failed.
-static FAILED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r#"^(?:The command ".*|[^"]*)" (?:failed and )?exited with [1-9]\d*(?: during .*)?\.$"#,
-        r"|^No output has been received in the last|^The job exceeded the maximum",
-        r"|^(?:Error: )?Process completed with exit code [1-9]|^\w+(?:\.exe)? exited with code '[1-9]",
-        r"|^ERROR: Job failed|^ERROR: script returned exit code|^Exited with code (?:exit status )?[1-9]",
-        r"|^\S* ?Error: The command exited with status [1-9]",
-    ))
-});
+patterns! {
+    /// How Travis, GitHub, Azure, GitLab, Jenkins, CircleCI and Buildkite say that a step failed.
+    FAILED =
+        r#"^(?:The command ".*|[^"]*)" (?:failed and )?exited with [1-9]\d*(?: during .*)?\.$"#
+        r"|^No output has been received in the last|^The job exceeded the maximum"
+        r"|^(?:Error: )?Process completed with exit code [1-9]|^\w+(?:\.exe)? exited with code '[1-9]"
+        r"|^ERROR: Job failed|^ERROR: script returned exit code|^Exited with code (?:exit status )?[1-9]"
+        r"|^\S* ?Error: The command exited with status [1-9]";
 
-static PASSED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^(?:The command ".*|[^"]*)" exited with 0\.$"#));
+    PASSED = r#"^(?:The command ".*|[^"]*)" exited with 0\.$"#;
 
-/// What platforms do after the user's steps.
-static CLEANUP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^(?:Post job cleanup\.|Cleaning up orphan processes|Running after[_ ]script",
-        r"|Uploading artifacts for failed job|Cleaning up (?:project directory|file based variables))",
-    ))
-});
+    /// What platforms do after the user's steps.
+    CLEANUP =
+        r"^(?:Post job cleanup\.|Cleaning up orphan processes|Running after[_ ]script"
+        r"|Uploading artifacts for failed job|Cleaning up (?:project directory|file based variables))";
+}
 
 /// A line that starts or ends a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +43,14 @@ impl Boundary {
         } else if CLEANUP.is_match(text) {
             Some(Self::Cleanup)
         } else {
-            let run = line.mark == Mark::Group && text.starts_with(b"Run ");
-            (run || line.mark == Mark::Section).then_some(Self::Start)
+            (is_run_group(line) || line.mark == Mark::Section).then_some(Self::Start)
         }
     }
+}
+
+/// How GitHub opens a step.
+fn is_run_group(line: &Line) -> bool {
+    line.mark == Mark::Group && line.text.starts_with("Run ")
 }
 
 /// The part that a line plays in the job.
@@ -83,96 +80,95 @@ struct Step {
     end: Option<Boundary>,
 }
 
+impl Step {
+    /// One of the user's steps, of which the log does not say how it ended.
+    fn is_open(&self) -> bool {
+        !self.cleanup && self.end.is_none()
+    }
+}
+
 impl Steps {
     pub fn of(lines: &[Line]) -> Self {
         let steps = divide(lines);
-        let mut failing: Vec<_> = steps
-            .iter()
-            .filter(|step| step.end == Some(Boundary::Failed))
-            .collect();
-        if failing.is_empty() {
-            // An action fails by printing an error, with no exit code after it.
-            let annotated = |step: &&Step| {
-                lines[step.lines.clone()]
-                    .iter()
-                    .any(|line| line.mark == Mark::Error)
-            };
-            failing = steps.iter().filter(annotated).collect();
-        }
-        let name = failing.first().and_then(|step| name(lines, &steps, step));
-        let mut failing: Vec<_> = failing
-            .iter()
-            .flat_map(|step| output(&steps, step))
-            .collect();
-        if failing.is_empty() {
-            let open = steps
+        let failed = failed(lines, &steps);
+        let failing = if failed.is_empty() {
+            let open = steps.iter().filter(|step| step.is_open());
+            join(open.map(|step| step.lines.clone()))
+        } else {
+            failed
                 .iter()
-                .filter(|step| !step.cleanup && step.end.is_none());
-            failing = join(open.map(|step| step.lines.clone()));
-        }
-        let mut roles = vec![Role::Elsewhere; lines.len()];
-        let first = failing.first().map_or(0, |step| step.start);
-        for step in steps
-            .iter()
-            .filter(|step| step.lines.start > first && !step.cleanup && step.end.is_none())
-        {
-            roles[step.lines.clone()].fill(Role::Aftermath);
-        }
-        for step in &failing {
-            roles[step.clone()].fill(Role::Failing);
-            if lines[step.start].mark == Mark::Group
-                && lines[step.start].text.starts_with("Run ")
-                && let Some(end) = lines[step.clone()]
-                    .iter()
-                    .position(|line| line.mark == Mark::EndGroup)
-            {
-                roles[step.start..step.start + end].fill(Role::Script);
-            }
-        }
+                .flat_map(|step| output(&steps, step))
+                .collect()
+        };
         Self {
-            roles,
+            roles: roles(lines, &steps, &failing),
             failing,
-            name,
+            name: failed.first().and_then(|step| name(lines, &steps, step)),
         }
     }
 }
 
+fn failed<'a>(lines: &[Line], steps: &'a [Step]) -> Vec<&'a Step> {
+    let exited = |step: &&Step| step.end == Some(Boundary::Failed);
+    // An action fails by printing an error, with no exit code after it.
+    let annotated = |step: &&Step| {
+        let mut marks = lines[step.lines.clone()].iter().map(|line| line.mark);
+        marks.contains(&Mark::Error)
+    };
+    match steps.iter().filter(exited).collect_vec() {
+        none if none.is_empty() => steps.iter().filter(annotated).collect(),
+        failed => failed,
+    }
+}
+
+fn roles(lines: &[Line], steps: &[Step], failing: &[Range<usize>]) -> Vec<Role> {
+    let mut roles = vec![Role::Elsewhere; lines.len()];
+    let first = failing.first().map_or(0, |step| step.start);
+    for step in steps {
+        if step.lines.start > first && step.is_open() {
+            roles[step.lines.clone()].fill(Role::Aftermath);
+        }
+    }
+    for step in failing {
+        let (lines, roles) = (&lines[step.clone()], &mut roles[step.clone()]);
+        roles.fill(Role::Failing);
+        if is_run_group(&lines[0])
+            && let Some(end) = lines.iter().position(|line| line.mark == Mark::EndGroup)
+        {
+            roles[..end].fill(Role::Script);
+        }
+    }
+    roles
+}
+
 fn divide(lines: &[Line]) -> Vec<Step> {
-    let mut steps: Vec<Step> = Vec::new();
+    let mut steps = Vec::new();
     let (mut start, mut cleanup) = (0, false);
+    let mut close = |stop: usize, end: Option<Boundary>, next_is_cleanup: bool| {
+        let lines = start..stop;
+        steps.push(Step {
+            lines,
+            cleanup,
+            end,
+        });
+        (start, cleanup) = (stop, next_is_cleanup);
+    };
     for (index, line) in lines.iter().enumerate() {
         match Boundary::of(line) {
-            Some(end @ (Boundary::Passed | Boundary::Failed)) => {
-                steps.push(Step {
-                    lines: start..index + 1,
-                    cleanup,
-                    end: Some(end),
-                });
-                (start, cleanup) = (index + 1, false);
-            }
+            end @ Some(Boundary::Passed | Boundary::Failed) => close(index + 1, end, false),
             Some(Boundary::Start) if !opens_step(&lines[index..]) => {}
-            Some(boundary) => {
-                steps.push(Step {
-                    lines: start..index,
-                    cleanup,
-                    end: None,
-                });
-                (start, cleanup) = (index, boundary == Boundary::Cleanup);
-            }
+            Some(boundary) => close(index, None, boundary == Boundary::Cleanup),
             None => {}
         }
     }
-    steps.push(Step {
-        lines: start..lines.len(),
-        cleanup,
-        end: None,
-    });
+    close(lines.len(), None, false);
     steps.retain(|step| !step.lines.is_empty());
     steps
 }
 
 /// Tells the platform's own steps from the folds that a script prints inside one.
 fn opens_step(lines: &[Line]) -> bool {
+    const LONGEST_SCRIPT: usize = 500;
     let first = &lines[0];
     let Some(next) = lines.get(1).filter(|next| next.number == first.number + 1) else {
         // Of a huge log, only the marker was kept.
@@ -181,7 +177,7 @@ fn opens_step(lines: &[Line]) -> bool {
     if first.mark == Mark::Group {
         let mut header = lines[1..]
             .iter()
-            .take(500)
+            .take(LONGEST_SCRIPT)
             .take_while(|line| line.mark == Mark::None);
         next.mark == Mark::EndGroup
             || next.text == first.text["Run ".len()..]
