@@ -16,7 +16,7 @@ pub struct Call<'a> {
     pub list: Node<'a>,
 }
 
-impl<'a> Call<'a> {
+impl Call<'_> {
     /// The last name of the path.
     pub fn name(&self) -> &str {
         self.path.last().map_or("", String::as_str)
@@ -29,14 +29,23 @@ impl<'a> Call<'a> {
 
     /// Each argument's tokens. This also reads a macro, whose arguments have no tree.
     pub fn arguments(&self) -> Vec<Tokens> {
-        if self.list.kind() == "token_tree" {
+        if self.is_macro() {
             let inner = self.list.tokens().last_group().map(|(_, inner)| inner);
-            return inner.unwrap_or_default().split(&[","]);
+            return inner.unwrap_or_default().items();
         }
         if self.list.kind() == "generator_expression" {
             return vec![self.list.tokens()];
         }
         self.list.children().map(Node::tokens).collect()
+    }
+
+    pub(crate) fn first_argument(&self) -> Tokens {
+        self.arguments().into_iter().next().unwrap_or_default()
+    }
+
+    /// Whether one of `names` is on the path.
+    pub(crate) fn is_through(&self, names: &[&str]) -> bool {
+        self.path.iter().any(|name| names.contains(&name.as_str()))
     }
 
     pub fn is_macro(&self) -> bool {
@@ -55,14 +64,8 @@ impl<'a> Node<'a> {
             // Inside a macro's arguments, a call is a name, perhaps a `!`, and a bracketed group.
             "identifier" if self.parent()?.kind() == "token_tree" => {
                 let list = self.following().find(|next| next.kind() != "!")?;
-                let is_definition = self
-                    .preceding()
-                    .next()
-                    .is_some_and(|before| before.kind() == "fn");
-                (
-                    self,
-                    Some(list).filter(|list| list.kind() == "token_tree" && !is_definition)?,
-                )
+                let is_definition = self.preceding().next().is_some_and(|it| it.kind() == "fn");
+                (list.kind() == "token_tree" && !is_definition).then_some((self, list))?
             }
             _ => return None,
         };
@@ -117,16 +120,7 @@ impl<'a> Node<'a> {
 impl Source {
     /// The last name of everything called within `bytes`, once each, in order of appearance.
     pub fn calls_in(&self, bytes: Range<usize>) -> Vec<String> {
-        let within =
-            |node: &Node| bytes.start <= node.bytes().start && node.bytes().end <= bytes.end;
-        let calls = self
-            .root()
-            .descendants()
-            .filter(within)
-            .filter_map(Node::as_call);
-        calls
-            .filter_map(|mut call| call.path.pop())
-            .unique()
-            .collect()
+        let callee = |node: Node| node.as_call()?.path.pop();
+        self.nodes_in(bytes).filter_map(callee).unique().collect()
     }
 }

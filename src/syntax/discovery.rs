@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use itertools::Itertools;
 
-use super::{Call, Language, Node, Source, is_test_path};
+use super::{Call, Language, Node, Source, Tokens, is_test_path};
 
 /// A test as it stands in the source. One with a table of cases is one test.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ fn test_case(node: Node, name: String) -> TestCase {
         Language::Go | Language::Java => (node.owners(), "."),
         Language::JavaScript | Language::TypeScript => {
             let blocks = node.ancestors().filter_map(script_block);
-            let mut titles: Vec<String> = blocks.filter_map(|(call, _)| title(&call)).collect();
+            let mut titles: Vec<String> = blocks.filter_map(|call| title(&call)).collect();
             titles.reverse();
             (titles, " > ")
         }
@@ -66,23 +66,22 @@ fn test_case(node: Node, name: String) -> TestCase {
     }
 }
 
-fn name_of(node: Node) -> Option<String> {
-    Some(node.field("name")?.text().into_owned())
+/// The name of a node of this kind.
+fn name_if(node: Node, kind: &str) -> Option<String> {
+    (node.kind() == kind)
+        .then(|| node.name())?
+        .map(String::from)
 }
 
 fn python_test(node: Node) -> Option<String> {
-    let name = name_of(Some(node).filter(|node| node.kind() == "function_definition")?)?;
-    let is_fixture = || {
-        node.decorations()
-            .iter()
-            .any(|decorator| decorator.decoration_name() == "fixture")
-    };
+    let name = name_if(node, "function_definition")?;
+    let is_fixture = || node.decoration_names().any(|name| name == "fixture");
     (name.starts_with("test") && !node.ancestors().any(Node::is_function) && !is_fixture())
         .then_some(name)
 }
 
 fn go_test(node: Node) -> Option<String> {
-    let name = name_of(Some(node).filter(|node| node.is_function())?)?;
+    let name = node.is_function().then(|| node.name())??.into_owned();
     let rest = ["Test", "Fuzz", "Example"]
         .iter()
         .find_map(|prefix| name.strip_prefix(prefix))?;
@@ -90,9 +89,8 @@ fn go_test(node: Node) -> Option<String> {
 }
 
 fn java_test(node: Node) -> Option<String> {
-    let name = name_of(Some(node).filter(|node| node.kind() == "method_declaration")?)?;
-    let is_annotated = node.decorations().iter().any(|annotation| {
-        let name = annotation.decoration_name();
+    let name = name_if(node, "method_declaration")?;
+    let is_annotated = node.decoration_names().any(|name| {
         name.ends_with("Test") && !name.starts_with("Before") && !name.starts_with("After")
             || matches!(
                 name.as_str(),
@@ -111,7 +109,7 @@ fn rust_test(node: Node) -> Option<String> {
     if macro_test_body(node).is_some() {
         return Some(node.text().into_owned());
     }
-    name_of(Some(node).filter(|node| node.kind() == "function_item" && node.has_test_attribute())?)
+    name_if(node, "function_item").filter(|_| node.has_test_attribute())
 }
 
 /// The body of a `#[test] fn` inside a macro such as `proptest!`, given the function's name.
@@ -132,24 +130,34 @@ pub(super) fn macro_test_body(name: Node) -> Option<Node> {
 }
 
 fn script_test(node: Node) -> Option<String> {
-    let (call, is_suite) = script_block(node)?;
-    title(&call).filter(|_| !is_suite)
+    let call = script_block(node)?;
+    title(&call).filter(|_| block_kind(&call) == Some(Block::Test))
 }
 
 fn title(call: &Call) -> Option<String> {
     let first = call.list.children().next()?;
-    let named = || {
-        if first.is_function() {
-            name_of(first).unwrap_or_default()
-        } else {
-            first.tokens().to_string()
-        }
-    };
-    Some(first.string().unwrap_or_else(named))
+    Some(match first.string() {
+        Some(title) => title,
+        None if first.is_function() => first.name().unwrap_or_default().into_owned(),
+        None => first.tokens().to_string(),
+    })
 }
 
-/// Reads a call of `describe`, `it`, `test` or a variant of them, and tells whether it is a suite.
-pub(super) fn script_block(node: Node) -> Option<(Call, bool)> {
+/// A call of `describe`, `it`, `test` or a variant of them.
+pub(super) fn script_block(node: Node) -> Option<Call> {
+    // In `test.each(rows)("title", body)`, only the outer call is the test.
+    let is_outer = node.kind() == "call_expression" && node.role() != "function";
+    let call = is_outer.then(|| node.as_call())??;
+    block_kind(&call).map(|_| call)
+}
+
+#[derive(PartialEq)]
+enum Block {
+    Suite,
+    Test,
+}
+
+fn block_kind(call: &Call) -> Option<Block> {
     const MODIFIERS: &[&str] = &[
         "only",
         "skip",
@@ -166,27 +174,19 @@ pub(super) fn script_block(node: Node) -> Option<(Call, bool)> {
         "runIf",
         "cb",
     ];
-    // In `test.each(rows)("title", body)`, only the outer call is the test.
-    let call = node
-        .as_call()
-        .filter(|_| node.kind() == "call_expression" && node.role() != "function")?;
-    let path: Vec<&str> = call
-        .path
-        .iter()
-        .map(String::as_str)
-        .filter(|name| !MODIFIERS.contains(name))
-        .collect();
+    let path = call.path.iter().map(String::as_str);
+    let path = path.filter(|name| !MODIFIERS.contains(name)).collect_vec();
     let has_body = call.list.children().any(Node::is_function);
-    let is_suite = match path[..] {
+    let kind = match path[..] {
         ["describe" | "xdescribe" | "fdescribe" | "context" | "xcontext" | "suite"]
-        | [_, "describe"] => true,
-        ["it" | "xit" | "fit" | "test" | "xtest" | "specify"] => false,
+        | [_, "describe"] => Block::Suite,
+        ["it" | "xit" | "fit" | "test" | "xtest" | "specify"] => Block::Test,
         // Subtests, and `Deno.test`. Without a body it would be a regular expression's method.
-        [_, "test" | "it"] if has_body => false,
+        [_, "test" | "it"] if has_body => Block::Test,
         _ => return None,
     };
     let is_titled = call.list.children().next().is_some_and(Node::is_string);
-    (has_body || is_titled).then_some((call, is_suite))
+    (has_body || is_titled).then_some(kind)
 }
 
 impl Node<'_> {
@@ -196,15 +196,18 @@ impl Node<'_> {
         let path = tokens
             .iter()
             .take_while(|token| !matches!(token.as_str(), "(" | "="));
-        path.filter(|token| super::Tokens::is_name(token))
+        path.filter(|token| Tokens::is_name(token))
             .last()
             .cloned()
             .unwrap_or_default()
     }
 
+    pub(crate) fn decoration_names(self) -> impl Iterator<Item = String> {
+        self.decorations().into_iter().map(Node::decoration_name)
+    }
+
     fn has_test_attribute(self) -> bool {
-        self.decorations().iter().any(|attribute| {
-            let name = attribute.decoration_name();
+        self.decoration_names().any(|name| {
             matches!(
                 name.as_str(),
                 "test" | "rstest" | "test_case" | "quickcheck" | "proptest"
@@ -219,12 +222,10 @@ impl Node<'_> {
             let words: Vec<&str> = tokens.iter().map(String::as_str).collect();
             match &words[..] {
                 ["#", "[", "cfg", "(", "test", ")", "]"] => true,
-                ["#", "[", "cfg", "(", "all", "(", all @ .., ")", ")", "]"] => {
-                    super::Tokens::of(all)
-                        .split(&[","])
-                        .iter()
-                        .any(|condition| condition[..] == ["test"])
-                }
+                ["#", "[", "cfg", "(", "all", "(", all @ .., ")", ")", "]"] => Tokens::of(all)
+                    .items()
+                    .iter()
+                    .any(|condition| condition[..] == ["test"]),
                 _ => false,
             }
         };

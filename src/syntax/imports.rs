@@ -20,92 +20,86 @@ impl Source {
 }
 
 fn imports_at(node: Node) -> Vec<Import> {
-    let import = |module: String, names: Option<Node>| {
-        let leaves = names
-            .into_iter()
-            .flat_map(Node::descendants)
-            .filter(|name| name.kind().contains("identifier"));
-        let names = leaves
-            .filter(|name| name.parts().next().is_none())
-            .map(|name| name.text().into_owned())
-            .collect();
-        Import {
-            module,
-            names,
-            line: node.line(),
-        }
+    let import = |(module, names)| Import {
+        module,
+        names,
+        line: node.line(),
     };
-    let spelled = |path: Node| path.tokens().concat();
-    let listed = || node.parts().filter(|part| part.role() == "name");
-    let one = || match (node.language(), node.kind()) {
+    if (node.language(), node.kind()) == (Language::Python, "import_statement") {
+        let module = |name: Node| spelled(name.field("name").unwrap_or(name));
+        return listed(node)
+            .map(|name| import((module(name), names_in([name]))))
+            .collect();
+    }
+    Vec::from_iter(module_and_names(node).map(import))
+}
+
+fn module_and_names(node: Node) -> Option<(String, Vec<String>)> {
+    Some(match (node.language(), node.kind()) {
         (Language::Python, "import_from_statement") => {
-            let names = listed()
-                .flat_map(|name| import(String::new(), Some(name)).names)
-                .collect();
-            Some(Import {
-                module: spelled(node.field("module_name")?),
-                names,
-                line: node.line(),
-            })
+            (spelled(node.field("module_name")?), names_in(listed(node)))
         }
         (Language::Rust, "use_declaration") => {
             let argument = node.field("argument")?;
-            let path = argument
-                .field("path")
-                .filter(|_| argument.kind() != "scoped_identifier")
-                .unwrap_or(argument);
-            Some(import(
-                spelled(path)
-                    .trim_end_matches("::*")
-                    .trim_start_matches("::")
-                    .to_owned(),
-                Some(argument),
-            ))
+            let path = match argument.field("path") {
+                Some(path) if argument.kind() != "scoped_identifier" => spelled(path),
+                _ => spelled(argument),
+            };
+            let module = path.trim_end_matches("::*").trim_start_matches("::");
+            (module.to_owned(), names_in([argument]))
         }
         (Language::Rust, "extern_crate_declaration") => {
-            Some(import(spelled(node.field("name")?), Some(node)))
+            (spelled(node.field("name")?), names_in([node]))
         }
         (Language::Go, "import_spec") => {
-            Some(import(node.field("path")?.string()?, node.field("name")))
+            (node.field("path")?.string()?, names_in(node.field("name")))
         }
         (Language::Java, "import_declaration") => {
             let path = node.children().next()?;
-            Some(import(spelled(path), path.field("name")))
+            (spelled(path), names_in(path.field("name")))
         }
         (_, "import_statement" | "export_statement" | "import_require_clause") => {
-            Some(import(node.field("source")?.string()?, Some(node)))
+            (node.field("source")?.string()?, names_in([node]))
         }
         (_, "call" | "call_expression") => {
-            let call = node.as_call()?;
-            let loads = match node.language() {
-                Language::Python => matches!(call.name(), "__import__" | "import_module"),
-                language => {
-                    language.is_script()
-                        && matches!(
-                            node.field("function")?.text().as_ref(),
-                            "require" | "import"
-                        )
-                }
-            };
-            let argument = call.list.children().next().filter(|_| loads)?;
-            let is_fixed = !argument
-                .children()
-                .any(|part| matches!(part.kind(), "interpolation" | "template_substitution"));
-            let binding = node
-                .ancestors()
-                .take(3)
-                .find(|above| above.kind() == "variable_declarator");
-            Some(import(
-                argument.string().filter(|_| is_fixed)?,
-                binding.and_then(|binding| binding.field("name")),
-            ))
+            let mut holders = node.ancestors().take(3);
+            let binding = holders.find(|above| above.kind() == "variable_declarator");
+            (
+                loaded_by(node)?,
+                names_in(binding.and_then(|it| it.field("name"))),
+            )
         }
-        _ => None,
+        _ => return None,
+    })
+}
+
+/// The module that a call such as `require("fs")` loads, if its name is fixed.
+fn loaded_by(node: Node) -> Option<String> {
+    let call = node.as_call()?;
+    let loads = match node.language() {
+        Language::Python => matches!(call.name(), "__import__" | "import_module"),
+        other => {
+            other.is_script() && matches!(&*node.field("function")?.text(), "require" | "import")
+        }
     };
-    if (node.language(), node.kind()) == (Language::Python, "import_statement") {
-        return listed()
-            .map(|name| import(spelled(name.field("name").unwrap_or(name)), Some(name)))
-            .collect();
-    }
-    one().into_iter().collect()
+    let argument = call.list.children().next().filter(|_| loads)?;
+    let is_fixed = !argument.children().any(Node::is_interpolation);
+    argument.string().filter(|_| is_fixed)
+}
+
+fn spelled(path: Node) -> String {
+    path.tokens().concat()
+}
+
+fn listed(statement: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    statement.parts().filter(|part| part.role() == "name")
+}
+
+fn names_in<'a>(nodes: impl IntoIterator<Item = Node<'a>>) -> Vec<String> {
+    let is_name = |node: &Node| node.kind().contains("identifier") && node.parts().next().is_none();
+    let names = nodes
+        .into_iter()
+        .flat_map(Node::descendants)
+        .filter(is_name);
+    names.map(|name| name.text().into_owned()).collect()
 }

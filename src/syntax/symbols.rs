@@ -71,8 +71,9 @@ fn is_type(node: Node) -> bool {
     )
 }
 
-fn symbol(node: Node) -> Option<Symbol> {
-    let is_declaration = matches!(
+/// A function without a body, or a macro.
+fn is_declaration(node: Node) -> bool {
+    matches!(
         node.kind(),
         "function_signature_item"
             | "function_signature"
@@ -80,94 +81,84 @@ fn symbol(node: Node) -> Option<Symbol> {
             | "abstract_method_signature"
             | "method_elem"
             | "macro_definition"
-    );
-    let (name, definition) = match node.kind() {
-        "function_expression" | "generator_function" => return None,
-        _ if node.is_function() || is_declaration || is_type(node) => (node.field("name")?, node),
-        "const_item" | "static_item" | "const_spec" | "var_spec" => (node.field("name")?, node),
-        "assignment" => (
-            node.field("left")
-                .filter(|left| left.kind() == "identifier")?,
-            node,
-        ),
-        "variable_declarator" | "public_field_definition" | "field_definition" => {
-            let name = node
-                .field("name")
-                .or(node.field("property"))
-                .filter(|name| name.kind().ends_with("identifier"))?;
-            (
-                name,
-                node.field("value")
-                    .filter(|value| value.is_function())
-                    .unwrap_or(node),
-            )
-        }
-        // `exports.parse = function () {}` and `{ parse: () => {} }`
-        "assignment_expression" => (
-            node.field("left")?,
-            node.field("right").filter(|value| value.is_function())?,
-        ),
-        "pair" if node.language().is_script() => (
-            node.field("key")?,
-            node.field("value").filter(|value| value.is_function())?,
-        ),
-        _ => return None,
-    };
+    )
+}
+
+fn symbol(node: Node) -> Option<Symbol> {
+    let (name, definition) = name_and_definition(node)?;
     let name = name.string().or_else(|| name.name_path().pop())?;
-    let own_name = definition.field("name").filter(|_| name == "exports");
-    let name = own_name.map_or(name, |own| own.text().into_owned());
-    let owners = node.owners();
-    let is_member = node.field("receiver").is_some()
-        || node
-            .ancestors()
-            .any(|above| is_type(above) || matches!(above.kind(), "impl_item" | "class"));
-    let kind = match (definition.is_function() || is_declaration, is_member) {
+    let own_name = definition.name().filter(|_| name == "exports");
+    let name = own_name.map_or(name, String::from);
+    let is_owner = |above: Node| is_type(above) || matches!(above.kind(), "impl_item" | "class");
+    let is_member = node.field("receiver").is_some() || node.ancestors().any(is_owner);
+    let kind = match (definition.is_function() || is_declaration(node), is_member) {
         (true, true) => SymbolKind::Method,
         (true, false) => SymbolKind::Function,
         _ if is_type(node) => SymbolKind::Class,
         _ => SymbolKind::Constant,
     };
-    let statement = statement_of(node);
-    let (bytes, lines) = statement.extent();
-    let body = ["body", "value", "right"]
-        .iter()
-        .find_map(|name| definition.field(name));
-    let start = statement.bytes().start;
-    let header = node
-        .source()
-        .slice(start..body.unwrap_or(statement).bytes().start.max(start));
-    let header = if body.is_some() {
-        header
-    } else if is_declaration && node.kind() != "macro_definition" {
-        statement.text()
-    } else {
-        statement.text().lines().next()?.to_owned().into()
-    };
-    let comments = definition
-        .descendants()
-        .take_while(|part| Some(*part) != body)
-        .filter(|part| part.is_comment());
-    let header = comments.fold(header.into_owned(), |header, comment| {
-        header.replacen(comment.text().as_ref(), "", 1)
-    });
-    let signature = header
-        .split_whitespace()
-        .join(" ")
-        .trim_end_matches([':', '=', ';', '{', ' '])
-        .to_owned();
-    let qualified = owners
-        .iter()
-        .chain([&name])
-        .join(node.language().separator());
+    let (bytes, lines) = statement_of(node).extent();
+    let separator = node.language().separator();
+    let qualified = node.owners().iter().chain([&name]).join(separator);
     Some(Symbol {
         name,
         qualified,
         kind,
         bytes,
         lines,
-        signature,
+        signature: signature(node, definition)?,
         index: definition.index,
     })
+}
+
+/// The name that a node defines, and the node that it stands for.
+fn name_and_definition(node: Node) -> Option<(Node, Node)> {
+    let function = |field: &str| node.field(field).filter(|value| value.is_function());
+    Some(match node.kind() {
+        "function_expression" | "generator_function" => return None,
+        _ if node.is_function() || is_declaration(node) || is_type(node) => {
+            (node.field("name")?, node)
+        }
+        "const_item" | "static_item" | "const_spec" | "var_spec" => (node.field("name")?, node),
+        "assignment" => (
+            node.field("left").filter(|it| it.kind() == "identifier")?,
+            node,
+        ),
+        "variable_declarator" | "public_field_definition" | "field_definition" => {
+            let name = node.field("name").or(node.field("property"));
+            let name = name.filter(|name| name.kind().ends_with("identifier"))?;
+            (name, function("value").unwrap_or(node))
+        }
+        // `exports.parse = function () {}` and `{ parse: () => {} }`
+        "assignment_expression" => (node.field("left")?, function("right")?),
+        "pair" if node.language().is_script() => (node.field("key")?, function("value")?),
+        _ => return None,
+    })
+}
+
+fn signature(node: Node, definition: Node) -> Option<String> {
+    let statement = statement_of(node);
+    let start = statement.bytes().start;
+    let mut fields = ["body", "value", "right"].into_iter();
+    let body = fields.find_map(|name| definition.field(name));
+    let mut header: String = match body {
+        Some(body) => node
+            .source()
+            .slice(start..body.bytes().start.max(start))
+            .into(),
+        None if is_declaration(node) && node.kind() != "macro_definition" => {
+            statement.text().into()
+        }
+        None => statement.text().lines().next()?.into(),
+    };
+    let parts = definition
+        .descendants()
+        .take_while(|part| Some(*part) != body);
+    for comment in parts.filter(|part| part.is_comment()) {
+        header = header.replacen(&*comment.text(), "", 1);
+    }
+    let header = header.split_whitespace().join(" ");
+    Some(header.trim_end_matches([':', '=', ';', '{', ' ']).into())
 }
 
 /// The statement that holds nothing but this definition, with its `const` or `export`.
@@ -200,11 +191,8 @@ impl Node<'_> {
     /// The names of the types and inline modules that a definition belongs to, outermost first.
     pub(super) fn owners(self) -> Vec<String> {
         let type_name = |node: Node| {
-            let name = node
-                .descendants()
-                .find(|part| part.kind() == "type_identifier")
-                .unwrap_or(node);
-            name.text().into_owned()
+            let name = node.descendants().find(|it| it.kind() == "type_identifier");
+            name.unwrap_or(node).text().into_owned()
         };
         if self.language() == Language::Go
             && let Some(receiver) = self.field("receiver")
@@ -214,7 +202,7 @@ impl Node<'_> {
         let owner = |above: Node| match above.kind() {
             "impl_item" => above.field("type").map(type_name),
             kind if is_type(above) || matches!(kind, "mod_item" | "internal_module" | "class") => {
-                above.field("name").map(|name| name.text().into_owned())
+                above.name().map(String::from)
             }
             _ => None,
         };

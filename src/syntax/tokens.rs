@@ -16,67 +16,45 @@ pub struct Tokens(pub(super) Vec<String>);
 
 impl Node<'_> {
     pub fn tokens(self) -> Tokens {
-        let mut tokens: Vec<String> = Vec::new();
-        let mut index = self.index;
-        while index < self.end() {
-            let node = self.source().node(index);
-            let is_string = node.is_string();
-            if !is_string
-                && !node.is_comment()
-                && node.kind() != "string_content"
-                && node.end() > index + 1
-            {
-                index += 1;
-                continue;
-            }
-            // The expressions within an interpolated string follow it, each in parentheses.
-            let is_open = is_string && node.children().any(is_interpolation);
-            index = if is_open { index + 1 } else { node.end() };
+        let mut tokens = Tokens::default();
+        for node in self.atoms() {
             match node.parent().filter(|_| node != self) {
-                Some(string) if string.is_string() => continue,
-                Some(hole) if is_interpolation(hole) && matches!(node.kind(), "{" | "${" | "}") => {
-                    tokens.push(if node.kind() == "}" { ")" } else { "(" }.to_owned());
-                    continue;
-                }
-                _ => {}
-            }
-            let text = node.text();
-            if is_string {
-                let content = string_content(&text);
-                // JavaScript's formatters add and drop the quotes around keys.
-                if node.role() == "key" && self.language().is_script() {
-                    tokens.push(content);
-                    continue;
-                }
-                // Python joins neighbouring strings, and formatters split and join them freely.
-                match tokens
-                    .last_mut()
-                    .filter(|last| last.starts_with('"') && self.language() == Language::Python)
+                Some(string) if string.is_string() => {}
+                // The expressions within an interpolated string follow it, each in parentheses.
+                Some(hole)
+                    if hole.is_interpolation() && matches!(node.kind(), "{" | "${" | "}") =>
                 {
-                    Some(last) => last.insert_str(last.len() - 1, &content),
-                    None => tokens.push(format!("\"{content}\"")),
+                    tokens
+                        .0
+                        .push(if node.kind() == "}" { ")" } else { "(" }.to_owned());
                 }
-            } else if text.starts_with(|c: char| c.is_ascii_digit()) {
-                let digits = text.replace('_', "").to_lowercase();
-                let digits = pattern!(r"^([\d.]+)(?:[iuf]\d+|[iu]size|[lfd])$")
-                    .replace(&digits, "$1")
-                    .into_owned();
-                let is_float = digits.contains(['.', 'e']);
-                tokens.push(
-                    digits
-                        .parse::<f64>()
-                        .ok()
-                        .filter(|_| is_float)
-                        .map_or(digits, |n| n.to_string()),
-                );
-            } else if !node.is_comment() && !matches!(text.trim(), "" | ";" | "\\") {
-                if closes(&text) && tokens.last().is_some_and(|last| last == ",") {
-                    tokens.pop();
-                }
-                tokens.push(text.into_owned());
+                _ if node.is_string() => tokens.push_string(node),
+                _ if node.is_comment() => {}
+                _ => tokens.push_word(&node.text()),
             }
         }
-        Tokens(tokens)
+        tokens
+    }
+
+    /// The leaves below this node, where a string or a comment is one leaf.
+    fn atoms(self) -> impl Iterator<Item = Self> {
+        let mut next = self.index;
+        (self.index..self.end()).filter_map(move |index| {
+            let node = (index >= next).then(|| self.source().node(index))?;
+            let is_string = node.is_string();
+            let is_atom = is_string
+                || node.is_comment()
+                || node.kind() == "string_content"
+                || node.end() == index + 1;
+            if is_atom && !(is_string && node.children().any(Node::is_interpolation)) {
+                next = node.end();
+            }
+            is_atom.then_some(node)
+        })
+    }
+
+    pub(super) fn is_interpolation(self) -> bool {
+        matches!(self.kind(), "interpolation" | "template_substitution")
     }
 
     pub fn is_string(self) -> bool {
@@ -102,8 +80,14 @@ impl Node<'_> {
     }
 }
 
-fn is_interpolation(node: Node) -> bool {
-    matches!(node.kind(), "interpolation" | "template_substitution")
+/// Spells a number without separators or a type.
+fn number(literal: &str) -> String {
+    let digits = literal.replace('_', "").to_lowercase();
+    let digits = pattern!(r"^([\d.]+)(?:[iuf]\d+|[iu]size|[lfd])$").replace(&digits, "$1");
+    match digits.parse::<f64>() {
+        Ok(float) if digits.contains(['.', 'e']) => float.to_string(),
+        _ => digits.into_owned(),
+    }
 }
 
 fn string_content(literal: &str) -> String {
@@ -135,16 +119,70 @@ fn closes(token: &str) -> bool {
 }
 
 impl Tokens {
-    pub fn of(tokens: &[impl AsRef<str>]) -> Self {
+    pub(crate) fn of(tokens: &[impl AsRef<str>]) -> Self {
+        Self(tokens.iter().map(|it| it.as_ref().to_owned()).collect())
+    }
+
+    pub(super) fn joined(parts: impl Iterator<Item = Self>, separator: &str) -> Self {
         Self(
-            tokens
-                .iter()
-                .map(|token| token.as_ref().to_owned())
-                .collect(),
+            parts
+                .map(|it| it.0)
+                .collect_vec()
+                .join(&separator.to_owned()),
         )
     }
 
-    pub fn is_literal(token: &str) -> bool {
+    fn push_string(&mut self, string: Node) {
+        let (content, language) = (string_content(&string.text()), string.language());
+        match self.0.last_mut() {
+            // JavaScript's formatters add and drop the quotes around keys.
+            _ if string.role() == "key" && language.is_script() => self.0.push(content),
+            // Python joins neighbouring strings, and formatters split and join them freely.
+            Some(last) if last.starts_with('"') && language == Language::Python => {
+                last.insert_str(last.len() - 1, &content);
+            }
+            _ => self.0.push(format!("\"{content}\"")),
+        }
+    }
+
+    fn push_word(&mut self, word: &str) {
+        if word.starts_with(|c: char| c.is_ascii_digit()) {
+            self.0.push(number(word));
+        } else if !matches!(word.trim(), "" | ";" | "\\") {
+            self.0.pop_if(|last| last == "," && closes(word));
+            self.0.push(word.to_owned());
+        }
+    }
+
+    /// The token at a position, or nothing if there is none.
+    pub(crate) fn at(&self, position: usize) -> &str {
+        self.get(position).map_or("", String::as_str)
+    }
+
+    /// The last token, or nothing if there is none.
+    pub(crate) fn end(&self) -> &str {
+        self.last().map_or("", String::as_str)
+    }
+
+    pub(crate) fn count(&self, token: &str) -> usize {
+        self.iter().filter(|own| *own == token).count()
+    }
+
+    pub(crate) fn has_any(&self, tokens: &[&str]) -> bool {
+        tokens.iter().any(|token| self.has(token))
+    }
+
+    /// Whether it is made of written values alone.
+    pub(crate) fn is_constant(&self) -> bool {
+        self.names().next().is_none()
+    }
+
+    /// The pieces between the commas that stand outside all brackets.
+    pub(crate) fn items(&self) -> Vec<Self> {
+        self.split(&[","])
+    }
+
+    pub(crate) fn is_literal(token: &str) -> bool {
         token.starts_with(|c: char| c == '"' || c.is_ascii_digit())
             || matches!(
                 token,
@@ -152,7 +190,7 @@ impl Tokens {
             )
     }
 
-    pub fn is_name(token: &str) -> bool {
+    pub(crate) fn is_name(token: &str) -> bool {
         token.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$')
             && !Self::is_literal(token)
     }
@@ -168,7 +206,7 @@ impl Tokens {
     }
 
     /// The names that are followed by an argument list.
-    pub fn callees(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn callees(&self) -> impl Iterator<Item = &str> {
         let is_callee = |name: &str| {
             Self::is_name(name) && !matches!(name, "in" | "not" | "and" | "or" | "is" | "if")
         };
@@ -179,7 +217,7 @@ impl Tokens {
     }
 
     /// The tokens outside all brackets, with their positions. The outermost brackets are among them.
-    pub fn outermost(&self) -> impl Iterator<Item = (usize, &str)> {
+    pub(crate) fn outermost(&self) -> impl Iterator<Item = (usize, &str)> {
         let mut depth = 0_usize;
         self.iter()
             .map(String::as_str)
@@ -193,7 +231,7 @@ impl Tokens {
     }
 
     /// The pieces between those of the `separators` that stand outside all brackets.
-    pub fn split(&self, separators: &[&str]) -> Vec<Self> {
+    pub(crate) fn split(&self, separators: &[&str]) -> Vec<Self> {
         let cuts = self
             .outermost()
             .filter(|(_, token)| separators.contains(token))
@@ -206,7 +244,7 @@ impl Tokens {
     }
 
     /// What stands before the last pair of brackets and what they hold, if the tokens end in one.
-    pub fn last_group(&self) -> Option<(Self, Self)> {
+    pub(crate) fn last_group(&self) -> Option<(Self, Self)> {
         let (open, _) = self.outermost().filter(|(_, token)| opens(token)).last()?;
         let (close, _) = self.outermost().find(|(at, _)| *at > open)?;
         (close == self.len() - 1)
@@ -214,7 +252,7 @@ impl Tokens {
     }
 
     /// The same value with the entries of its sets, maps and keyed structs in one order.
-    pub fn unordered(&self) -> Self {
+    pub(crate) fn unordered(&self) -> Self {
         let mut outer: Vec<Vec<String>> = Vec::new();
         let mut current: Vec<String> = Vec::new();
         for token in self.iter() {
@@ -223,7 +261,7 @@ impl Tokens {
             } else if token == "}"
                 && let Some(before) = outer.pop()
             {
-                let mut entries = Self(std::mem::replace(&mut current, before)).split(&[","]);
+                let mut entries = Self(std::mem::replace(&mut current, before)).items();
                 // After a type, braces without keys hold an array.
                 let is_typed = current
                     .last()
@@ -246,11 +284,11 @@ impl Tokens {
     }
 
     /// The same expression without parentheses around the whole of it.
-    pub fn bare(mut self) -> Self {
+    pub(crate) fn bare(mut self) -> Self {
         while self.first().is_some_and(|first| first == "(")
             && let Some((before, inner)) = self.last_group()
             && before.is_empty()
-            && inner.split(&[","]).len() == 1
+            && inner.items().len() == 1
         {
             self = inner;
         }

@@ -76,6 +76,23 @@ impl Source {
         }
     }
 
+    fn siblings(&self, first: usize, end: usize) -> impl Iterator<Item = Node<'_>> {
+        let within = move |index| (index < end).then(|| self.node(index));
+        successors(within(first), move |node| within(node.end()))
+    }
+
+    /// The named nodes that lie wholly within `bytes`, in source order.
+    pub(crate) fn nodes_in(&self, bytes: Range<usize>) -> impl Iterator<Item = Node<'_>> {
+        let is_within =
+            move |node: &Node| bytes.start <= node.bytes().start && node.bytes().end <= bytes.end;
+        self.root().descendants().filter(is_within)
+    }
+
+    /// Whether `text` stands anywhere in the file.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.bytes, text.as_bytes()).is_some()
+    }
+
     pub(super) fn slice(&self, range: Range<usize>) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.bytes[range])
     }
@@ -176,6 +193,15 @@ impl<'a> Node<'a> {
         self.source.slice(self.bytes())
     }
 
+    pub(crate) fn first_line(self) -> String {
+        self.text().lines().next().unwrap_or_default().trim().into()
+    }
+
+    /// The text of the field `name`, which most definitions have.
+    pub fn name(self) -> Option<Cow<'a, str>> {
+        self.field("name").map(Self::text)
+    }
+
     pub fn is_comment(self) -> bool {
         matches!(self.kind(), "comment" | "line_comment" | "block_comment")
     }
@@ -202,6 +228,26 @@ impl<'a> Node<'a> {
             )
     }
 
+    pub(super) fn is_loop(self) -> bool {
+        matches!(
+            self.kind(),
+            "for_statement"
+                | "for_in_statement"
+                | "for_expression"
+                | "enhanced_for_statement"
+                | "range_clause"
+                | "while_statement"
+                | "while_expression"
+                | "loop_expression"
+        )
+    }
+
+    /// Whether this expression is a statement by itself.
+    pub(super) fn stands_alone(self) -> bool {
+        self.parent()
+            .is_some_and(|parent| parent.kind() == "expression_statement")
+    }
+
     pub fn parent(self) -> Option<Self> {
         self.entry().parent.map(|index| self.source.node(index))
     }
@@ -209,6 +255,11 @@ impl<'a> Node<'a> {
     /// The enclosing nodes, innermost first.
     pub fn ancestors(self) -> impl Iterator<Item = Self> {
         successors(self.parent(), |node| node.parent())
+    }
+
+    /// This node, and then those that enclose it.
+    pub(super) fn upwards(self) -> impl Iterator<Item = Self> {
+        successors(Some(self), |node| node.parent())
     }
 
     /// The siblings before this node, nearest first, punctuation and comments included.
@@ -279,22 +330,11 @@ impl<'a> Node<'a> {
 
     /// The bytes and lines of a definition together with its decorations.
     pub fn extent(self) -> (Range<usize>, RangeInclusive<u32>) {
-        let first = self
-            .decorations()
-            .first()
-            .copied()
-            .filter(|node| node.index < self.index)
-            .unwrap_or(self);
+        let first = self.decorations().into_iter().next();
+        let first = first.filter(|it| it.index < self.index).unwrap_or(self);
         (
             first.bytes().start..self.bytes().end,
             first.line()..=*self.lines().end(),
         )
-    }
-}
-
-impl Source {
-    fn siblings(&self, first: usize, end: usize) -> impl Iterator<Item = Node<'_>> {
-        let within = move |index| (index < end).then(|| self.node(index));
-        successors(within(first), move |node| within(node.end()))
     }
 }

@@ -1,10 +1,20 @@
 //! Reads the assertions of the common test libraries as demands.
 
-use super::TestFile;
+use std::iter::once;
+
+use itertools::Itertools;
+
+use super::file::TestFile;
 use super::matchers::{chain, library, verb};
 use super::relation::{Demand, Relation};
 use crate::syntax::discovery::script_block;
 use crate::syntax::{Call, Language, Node, Tokens};
+
+/// Every demand of the file's test code, with the node that makes it.
+pub(super) fn all<'a>(file: &TestFile<'a>) -> Vec<(Node<'a>, Demand)> {
+    let at = |node| read(file, node).into_iter().map(move |it| (node, it));
+    file.nodes().flat_map(at).collect()
+}
 
 /// The demands that this very node makes.
 pub(super) fn read(file: &TestFile, node: Node) -> Vec<Demand> {
@@ -17,15 +27,12 @@ pub(super) fn read(file: &TestFile, node: Node) -> Vec<Demand> {
         "raise_statement" | "throw_statement" if is_failure(file, node) => {
             vec![Demand::new(Relation::Fails, [])]
         }
-        "member_expression"
-            if node
-                .field("property")
-                .is_some_and(|name| name.text() == "should") =>
-        {
-            node.field("object")
-                .map(|subject| chain(file, node, value(subject)))
-                .unwrap_or_default()
-        }
+        "member_expression" => match (node.field("object"), node.field("property")) {
+            (Some(subject), Some(name)) if name.text() == "should" => {
+                chain(file, node, value(subject))
+            }
+            _ => Vec::new(),
+        },
         "attribute_item" | "annotation" => expected_failure(node).into_iter().collect(),
         "comment" => example_output(node).into_iter().collect(),
         _ => node
@@ -37,140 +44,111 @@ pub(super) fn read(file: &TestFile, node: Node) -> Vec<Demand> {
 
 /// A test double may raise anything, so only a test's own `raise`, or an assertion error, is a check.
 fn is_failure(file: &TestFile, raise: Node) -> bool {
-    let place = &file.places[file.owner(raise)];
-    let depth = raise
-        .ancestors()
-        .filter(|above| above.is_function() && place.node.contains(*above))
-        .count();
-    raise.text().contains("Assertion")
-        || place.test.is_some()
-            && depth == 1
-            && raise
-                .ancestors()
-                .any(|above| above.kind() == "if_statement")
+    let place = file.place_of(raise);
+    let is_within = |above: &Node| above.is_function() && place.node.contains(*above);
+    let is_own = place.test.is_some() && raise.ancestors().filter(is_within).count() == 1;
+    let is_conditional = raise.ancestors().any(|it| it.kind() == "if_statement");
+    raise.text().contains("Assertion") || is_own && is_conditional
 }
 
 /// `#[should_panic]` and `@Test(expected = …)`.
 fn expected_failure(decoration: Node) -> Option<Demand> {
     let tokens = decoration.tokens();
     let name = decoration.decoration_name();
-    let described = tokens
-        .iter()
-        .skip_while(|token| *token != "=")
-        .nth(1)
-        .map(|value| Tokens::of(&[value]));
-    (name == "should_panic" || name == "Test" && tokens.has("expected")).then(|| {
-        Demand::new(
-            Relation::Raises,
-            [Tokens::default()].into_iter().chain(described),
-        )
-    })
+    let described = tokens.iter().skip_while(|token| *token != "=").nth(1);
+    let operands = once(Tokens::default()).chain(described.map(|value| Tokens::of(&[value])));
+    (name == "should_panic" || name == "Test" && tokens.has("expected"))
+        .then(|| Demand::new(Relation::Raises, operands))
 }
 
 /// The `// Output:` comment of a Go example.
 fn example_output(comment: Node) -> Option<Demand> {
     let content = |node: Node| node.text().trim_start_matches('/').trim().to_owned();
     (comment.language() == Language::Go && content(comment).starts_with("Output:")).then(|| {
-        let lines: Vec<String> = [comment]
-            .into_iter()
-            .chain(comment.following().filter(|next| next.is_comment()))
-            .map(content)
-            .collect();
-        Demand::new(
-            Relation::Equal,
-            [
-                Tokens::of(&["output"]),
-                Tokens::of(&[format!("\"{}\"", lines.join(" "))]),
-            ],
-        )
+        let later = comment.following().filter(|next| next.is_comment());
+        let printed = format!("\"{}\"", once(comment).chain(later).map(content).join(" "));
+        let operands = [Tokens::of(&["output"]), Tokens::of(&[printed])];
+        Demand::new(Relation::Equal, operands)
     })
 }
 
 fn read_call(file: &TestFile, call: &Call) -> Vec<Demand> {
-    let (node, language, name) = (call.node, call.node.language(), call.name());
+    let (node, name) = (call.node, call.name());
     let resolve = |tokens: &Tokens| file.bindings.resolve(tokens, node);
-    let arguments = || -> Vec<Tokens> { call.arguments().iter().map(resolve).collect() };
+    let arguments = || call.arguments().iter().map(resolve).collect_vec();
     let is_local = file.helpers.contains_key(name)
         && (call.path.len() == 1 || matches!(call.head(), "self" | "this"));
-    let is_fluent = match name {
+    let takes_block =
+        || script_block(node).is_some() || call.list.children().any(Node::is_function);
+    if opens_chain(call) {
+        chain(file, node, resolve(&call.first_argument()))
+    } else if is_failure_call(call) {
+        vec![Demand::new(Relation::Fails, [])]
+    } else if !is_local && is_assertion(call) {
+        assertion(file, call, arguments())
+    } else if !is_statement(node) || takes_block() {
+        Vec::new()
+    } else if is_checking_helper(call) {
+        vec![Demand::new(Relation::Delegates(name.into()), arguments())]
+    } else {
+        vec![Demand::new(Relation::Runs(name.into()), arguments())]
+    }
+}
+
+/// Whether matchers follow the call, as after `expect(subject)`.
+fn opens_chain(call: &Call) -> bool {
+    let language = call.node.language();
+    match call.name() {
         "expect" | "soft" => {
             language.is_script()
                 && (call.path.len() == 1 || matches!(call.head(), "expect" | "chai"))
         }
         "assertThat" | "assertThatThrownBy" | "verify" => {
-            language == Language::Java && node.role() == "object"
+            language == Language::Java && call.node.role() == "object"
         }
         _ => false,
-    };
-    if is_fluent {
-        return chain(
-            file,
-            node,
-            arguments().into_iter().next().unwrap_or_default(),
-        );
     }
-    if is_failure_call(call) {
-        return vec![Demand::new(Relation::Fails, [])];
-    }
-    if !is_local && is_assertion(call) {
-        let mut arguments = arguments();
-        let is_handle = |first: &Tokens| {
-            language == Language::Go
-                && first.len() == 1
-                && matches!(first[0].as_str(), "t" | "b" | "tb")
-        };
-        arguments.retain(|argument| {
-            !is_handle(argument) && !argument.starts_with(&["msg".into(), "=".into()])
-        });
-        let receiver = node
-            .field("function")
-            .and_then(|callee| callee.field("object"));
-        if name.starts_with("assert_")
-            && let Some(mock) = receiver.filter(|_| call.head() != "self" || call.path.len() > 2)
-        {
-            arguments.insert(0, resolve(&mock.tokens()));
-        }
-        if let Some(block) = guarded_block(node) {
-            arguments.insert(0, resolve(&block.tokens()));
-        } else if matches!(
-            verb(name).as_str(),
-            "raises" | "raisesregex" | "raisesregexp" | "warns" | "throws" | "throwsexactly"
-        ) && !language.is_script()
-        {
-            arguments = callable_first(arguments, name.contains("Regex"), language);
-        }
-        if let Some(demands) = library(call, arguments.clone()) {
-            return demands;
-        }
-        let is_library =
-            call.path.len() > 1 && call.head() != "self" || guarded_block(node).is_some();
-        let relation = if is_library {
-            Relation::Named(verb(name))
-        } else {
-            Relation::Delegates(name.to_owned())
-        };
-        return vec![Demand::new(relation, arguments)];
-    }
-    if !is_statement(node)
-        || script_block(node).is_some()
-        || call.list.children().any(Node::is_function)
+}
+
+/// Brings an assertion's arguments into the order of a demand, and reads its verb.
+fn assertion(file: &TestFile, call: &Call, mut arguments: Vec<Tokens>) -> Vec<Demand> {
+    let (node, language, name) = (call.node, call.node.language(), call.name());
+    let value = |part: Node| file.bindings.resolve(&part.tokens(), node);
+    let is_handle =
+        |it: &Tokens| language == Language::Go && matches!(it.concat().as_str(), "t" | "b" | "tb");
+    arguments.retain(|it| !is_handle(it) && (it.at(0), it.at(1)) != ("msg", "="));
+    if name.starts_with("assert_")
+        && (call.head() != "self" || call.path.len() > 2)
+        && let Some(mock) = node.field("function").and_then(|it| it.field("object"))
     {
-        return Vec::new();
+        arguments.insert(0, value(mock));
     }
-    let lower = name.trim_start_matches('_').to_lowercase();
-    let is_helper = (call.path.len() == 1 || call.head() == "self" && call.path.len() == 2)
-        && (["check", "verify", "expect", "test"]
-            .iter()
-            .any(|prefix| lower.starts_with(prefix))
-            || call.is_macro()
-                && !node.ancestors().any(Node::is_function)
-                && call.list.text().starts_with('('));
-    let relation = if is_helper {
-        Relation::Delegates(name.to_owned())
-    } else {
-        Relation::Runs(name.to_owned())
+    let (block, verb) = (guarded_block(node), verb(name));
+    let expects_error = matches!(
+        verb.as_str(),
+        "raises" | "raisesregex" | "raisesregexp" | "warns" | "throws" | "throwsexactly"
+    );
+    if let Some(block) = block {
+        arguments.insert(0, value(block));
+    } else if expects_error && !language.is_script() {
+        arguments = callable_first(call, arguments);
+    }
+    let unknown = match call.path.len() > 1 && call.head() != "self" || block.is_some() {
+        true => Relation::Named(verb),
+        false => Relation::Delegates(name.to_owned()),
     };
-    vec![Demand::new(relation, arguments())]
+    library(call, arguments.clone()).unwrap_or_else(|| vec![Demand::new(unknown, arguments)])
+}
+
+/// Whether a call is named like a helper that checks, or is a macro that writes tests.
+fn is_checking_helper(call: &Call) -> bool {
+    let is_unqualified = call.path.len() == 1 || call.head() == "self" && call.path.len() == 2;
+    let name = call.name().trim_start_matches('_').to_lowercase();
+    let prefixes = ["check", "verify", "expect", "test"];
+    let writes_tests = call.is_macro()
+        && !call.node.ancestors().any(Node::is_function)
+        && call.list.text().starts_with('(');
+    is_unqualified && (prefixes.iter().any(|it| name.starts_with(it)) || writes_tests)
 }
 
 fn is_failure_call(call: &Call) -> bool {
@@ -205,25 +183,18 @@ fn is_assertion(call: &Call) -> bool {
         }
         Language::Go => matches!(call.head(), "assert" | "require") && name != "New",
         Language::JavaScript | Language::TypeScript => {
-            let is_bare = call.path.len() == 1
-                && is_statement(call.node)
-                && library(call, vec![Tokens::default(); 2]).is_some();
-            let is_harness = matches!(call.head(), "t" | "st" | "tt" | "tap")
-                && library(call, vec![Tokens::default(); 2]).is_some();
-            is_bare
-                || is_harness
-                || call.path[..call.path.len().saturating_sub(1)]
-                    .iter()
-                    .any(|part| part == "assert")
+            let is_bare = call.path.len() == 1 && is_statement(call.node);
+            let is_harness = matches!(call.head(), "t" | "st" | "tt" | "tap");
+            let mut receivers = call.path.iter().rev().skip(1);
+            (is_bare || is_harness) && library(call, vec![Tokens::default(); 2]).is_some()
+                || receivers.any(|part| part == "assert")
         }
         Language::Rust | Language::Java => false,
     };
-    by_receiver
-        || name
-            .trim_start_matches("debug_")
-            .trim_start_matches("prop_")
-            .starts_with("assert")
-            && name != "assertions"
+    let plain = name
+        .trim_start_matches("debug_")
+        .trim_start_matches("prop_");
+    by_receiver || plain.starts_with("assert") && name != "assertions"
 }
 
 /// Whether a call stands for itself, with nobody using its value.
@@ -258,25 +229,16 @@ fn guarded_block(call: Node) -> Option<Node> {
 }
 
 /// Turns `(Error, f, a, b)` into `(f(a, b), Error)`, as the `with` form reads.
-fn callable_first(
-    mut arguments: Vec<Tokens>,
-    has_pattern: bool,
-    language: Language,
-) -> Vec<Tokens> {
+fn callable_first(call: &Call, mut arguments: Vec<Tokens>) -> Vec<Tokens> {
+    let describing = if call.name().contains("Regex") { 2 } else { 1 };
     let mut rest = arguments
-        .split_off(arguments.len().min(1 + usize::from(has_pattern)))
+        .split_off(arguments.len().min(describing))
         .into_iter();
     let mut action = rest.next().unwrap_or_default();
-    if language == Language::Python && !action.has("lambda") {
-        let passed: Vec<Vec<String>> = rest.map(|argument| argument.0).collect();
-        action.0.extend(
-            [
-                vec!["(".to_owned()],
-                passed.join(&",".to_owned()),
-                vec![")".to_owned()],
-            ]
-            .concat(),
-        );
+    if call.node.language() == Language::Python && !action.has("lambda") {
+        action.0.push("(".to_owned());
+        action.0.extend(Tokens::joined(rest, ",").0);
+        action.0.push(")".to_owned());
     }
-    [action].into_iter().chain(arguments).collect()
+    once(action).chain(arguments).collect()
 }

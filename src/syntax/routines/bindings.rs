@@ -25,12 +25,9 @@ struct Binding<'a> {
 impl Binding<'_> {
     /// Whether a callback assigns to the variable, or code gets hold of the collection in it.
     fn is_changed(&self, name: &str) -> bool {
-        let is_collection = self.value.is_some_and(|value| {
-            value
-                .tokens()
-                .last()
-                .is_some_and(|last| last == "]" || last == "}")
-        });
+        let is_collection = self
+            .value
+            .is_some_and(|it| matches!(it.tokens().end(), "]" | "}"));
         let changes = |usage: Node| {
             let mut holders = usage.ancestors().take_while(|above| *above != self.scope);
             let is_target =
@@ -54,6 +51,7 @@ impl Binding<'_> {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Bindings<'a> {
     /// By the scope's node and the name, in source order.
     known: HashMap<(usize, String), Vec<Binding<'a>>>,
@@ -68,105 +66,91 @@ fn is_class(node: &Node) -> bool {
     matches!(node.kind(), "class_definition" | "class_declaration")
 }
 
+fn is_self(name: &str) -> bool {
+    matches!(name, "self" | "this" | "cls")
+}
+
+/// Functions and modules stand for themselves, and so does a flag that a branch sets.
+fn is_plain_value(value: Node, statement: Node, scope: Node) -> bool {
+    let mut holders = statement.ancestors().take_while(|above| *above != scope);
+    let is_flag = matches!(value.kind(), "true" | "false")
+        && holders.any(|above| above.field("condition").is_some());
+    !is_flag && !value.is_function() && !value.text().starts_with("require(")
+}
+
 impl<'a> Bindings<'a> {
     pub(super) fn read(nodes: impl Iterator<Item = Node<'a>>) -> Self {
-        let mut known: HashMap<_, Vec<Binding>> = HashMap::new();
-        for node in nodes {
-            let Some((target, value)) = assignment(node) else {
-                continue;
-            };
-            let Some(scope) = node.ancestors().find(is_scope) else {
-                continue;
-            };
-            // One of several values that branches choose from is not the variable's value.
-            let is_flag = |value: &Node| {
-                matches!(value.kind(), "true" | "false")
-                    && node
-                        .ancestors()
-                        .take_while(|above| *above != scope)
-                        .any(|above| above.field("condition").is_some())
-            };
-            let value = value.filter(|value| {
-                !is_flag(value) && !value.is_function() && !value.text().starts_with("require(")
-            });
-            let is_member = target
-                .field("object")
-                .is_some_and(|object| matches!(object.text().as_ref(), "self" | "this" | "cls"));
-            let names: Vec<Node> = match target.kind() {
-                _ if is_member => target.children().skip(1).collect(),
-                "attribute"
-                | "member_expression"
-                | "subscript"
-                | "subscript_expression"
-                | "field_expression"
-                | "field_access" => continue,
-                _ => target
-                    .descendants()
-                    .filter(|name| is_variable(*name, target))
-                    .collect(),
-            };
-            let values: Vec<Node> = value
-                .iter()
-                .filter(|list| list.kind() == "expression_list")
-                .flat_map(|list| list.children())
-                .collect();
-            for (position, name) in names.iter().enumerate() {
-                let (value, part) = match values.get(position) {
-                    Some(own) if values.len() == names.len() => (Some(*own), None),
-                    _ => (value, Some(position).filter(|_| names.len() > 1)),
-                };
-                let is_setup = scope
-                    .field("name")
-                    .is_some_and(|name| name.text().to_lowercase().starts_with("setup"));
-                let scope = scope
-                    .ancestors()
-                    .find(is_class)
-                    .filter(|_| is_member && is_setup)
-                    .unwrap_or(scope);
-                let prefix = if is_member || scope.kind() == "class_definition" {
-                    "self."
-                } else {
-                    ""
-                };
-                let binding = Binding {
-                    value,
-                    part,
-                    statement: node,
-                    scope,
-                };
-                known
-                    .entry((scope.index, format!("{prefix}{}", name.text())))
-                    .or_default()
-                    .push(binding);
+        let mut bindings = Self::default();
+        for statement in nodes {
+            if let Some((target, value)) = assignment(statement)
+                && let Some(scope) = statement.ancestors().find(is_scope)
+            {
+                let value = value.filter(|value| is_plain_value(*value, statement, scope));
+                bindings.add(statement, scope, target, value);
             }
         }
-        Self {
-            known,
-            resolved: RefCell::default(),
+        bindings
+    }
+
+    fn add(
+        &mut self,
+        statement: Node<'a>,
+        mut scope: Node<'a>,
+        target: Node,
+        value: Option<Node<'a>>,
+    ) {
+        let is_member = target.field("object").is_some_and(|it| is_self(&it.text()));
+        let names: Vec<Node> = match target.kind() {
+            _ if is_member => target.children().skip(1).collect(),
+            "attribute"
+            | "member_expression"
+            | "subscript"
+            | "subscript_expression"
+            | "field_expression"
+            | "field_access" => return,
+            _ => target
+                .descendants()
+                .filter(|name| is_variable(*name, target))
+                .collect(),
+        };
+        // What a set-up method gives to `self`, the whole class sees.
+        if is_member
+            && scope
+                .name()
+                .is_some_and(|name| name.to_lowercase().starts_with("setup"))
+        {
+            scope = scope.ancestors().find(is_class).unwrap_or(scope);
+        }
+        let is_field = is_member || scope.kind() == "class_definition";
+        let prefix = if is_field { "self." } else { "" };
+        let list = value.filter(|list| list.kind() == "expression_list");
+        let values: Vec<Node> = list.into_iter().flat_map(Node::children).collect();
+        for (position, name) in names.iter().enumerate() {
+            let (value, part) = match values.len() == names.len() {
+                true => (Some(values[position]), None),
+                false => (value, (names.len() > 1).then_some(position)),
+            };
+            let key = (scope.index, format!("{prefix}{}", name.text()));
+            self.known.entry(key).or_default().push(Binding {
+                value,
+                part,
+                statement,
+                scope,
+            });
         }
     }
 
     fn find(&self, name: &str, place: Node) -> Option<&Binding<'a>> {
-        let mut is_innermost = true;
-        for scope in place.ancestors().filter(is_scope) {
-            if let Some(bindings) = self.known.get(&(scope.index, name.to_owned())) {
-                // The code of an outer scope has run to its end by the time that a test does.
-                let runs_first = !is_innermost && !bindings[0].scope.is_function();
-                let earlier = bindings.partition_point(|binding| {
-                    binding.statement.bytes().end <= place.bytes().start
-                });
-                let found = if runs_first {
-                    bindings.last()
-                } else {
-                    bindings[..earlier].last()
-                };
-                if found.is_some() {
-                    return found;
-                }
+        let scopes = place.ancestors().filter(is_scope);
+        scopes.enumerate().find_map(|(distance, scope)| {
+            let bindings = self.known.get(&(scope.index, name.to_owned()))?;
+            // The code of an outer scope has run to its end by the time that a test does.
+            if distance > 0 && !scope.is_function() {
+                return bindings.last();
             }
-            is_innermost = false;
-        }
-        None
+            let is_earlier = |it: &Binding| it.statement.bytes().end <= place.bytes().start;
+            bindings[..bindings.partition_point(is_earlier)].last()
+        })
     }
 
     /// The expression that `name` was last given, as seen from `place`.
@@ -183,7 +167,7 @@ impl<'a> Bindings<'a> {
             self.find(name, place)
                 .is_some_and(|binding| binding.is_changed(name))
         };
-        if expanded.names().next().is_none() && tokens.names().any(is_changed) {
+        if expanded.is_constant() && tokens.names().any(is_changed) {
             tokens.clone()
         } else {
             expanded
@@ -191,17 +175,16 @@ impl<'a> Bindings<'a> {
     }
 
     fn expand(&self, tokens: &Tokens, place: Node, depth: usize) -> Tokens {
-        let token = |position: usize| tokens.get(position).map_or("", String::as_str);
         let mut expanded: Vec<String> = Vec::new();
         let mut at = 0;
         while at < tokens.len() {
-            let is_member = matches!(token(at), "self" | "this" | "cls") && token(at + 1) == ".";
+            let is_member = is_self(tokens.at(at)) && tokens.at(at + 1) == ".";
             let (name, width) = if is_member {
-                (format!("self.{}", token(at + 2)), 3)
+                (format!("self.{}", tokens.at(at + 2)), 3)
             } else {
-                (token(at).to_owned(), 1)
+                (tokens.at(at).to_owned(), 1)
             };
-            let (before, after) = (token(at.wrapping_sub(1)), token(at + width));
+            let (before, after) = (tokens.at(at.wrapping_sub(1)), tokens.at(at + width));
             let is_label =
                 matches!(after, "=" | "!" | "::") || after == ":" && matches!(before, "{" | ",");
             let is_variable = Tokens::is_name(&name)
@@ -218,7 +201,7 @@ impl<'a> Bindings<'a> {
                     at += width;
                 }
                 None => {
-                    expanded.push(token(at).to_owned());
+                    expanded.push(tokens.at(at).to_owned());
                     at += 1;
                 }
             }
@@ -249,12 +232,9 @@ impl<'a> Bindings<'a> {
             value.0.insert(0, "(".to_owned());
             value.0.push(")".to_owned());
         }
-        value.0.extend(
-            binding
-                .part
-                .into_iter()
-                .flat_map(|part| [".".to_owned(), format!("_{part}")]),
-        );
+        if let Some(part) = binding.part {
+            value.0.extend([".".to_owned(), format!("_{part}")]);
+        }
         Some(value)
     }
 }
@@ -265,9 +245,8 @@ fn is_variable(name: Node, target: Node) -> bool {
     matches!(
         name.kind(),
         "identifier" | "shorthand_property_identifier_pattern"
-    ) && ![name]
-        .into_iter()
-        .chain(name.ancestors())
+    ) && !name
+        .upwards()
         .take_while(|part| *part != target)
         .any(is_aside)
 }
@@ -293,9 +272,7 @@ fn assignment(node: Node) -> Option<(Node, Option<Node>)> {
         "parameters" | "formal_parameters" | "parameter_list" | "closure_parameters"
         | "lambda_parameters" | "as_pattern_target" => (node, None),
         "identifier" if node.role() == "parameter" => (node, None),
-        _ if matches!(node.role(), "left" | "pattern" | "name")
-            && super::tables::is_loop(node.parent()?) =>
-        {
+        _ if matches!(node.role(), "left" | "pattern" | "name") && node.parent()?.is_loop() => {
             (node, None)
         }
         _ => return None,

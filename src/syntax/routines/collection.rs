@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::TestFile;
-use super::switches::{Switch, SwitchKind, marks, switch};
+use super::file::TestFile;
+use super::marks::{Switch, SwitchKind, marks};
 use crate::syntax::{Language, Node, Tokens};
 
 /// Build constraints, and file names that the language's runner passes over.
@@ -40,11 +40,8 @@ pub(super) fn file_switches(file: &TestFile) -> Vec<Switch> {
         let tags = tags
             .split(|c: char| !c.is_alphanumeric() && !matches!(c, '!' | '.' | '_'))
             .filter(|tag| !tag.is_empty());
-        Some(switch(
-            SwitchKind::Skip,
-            Tokens::of(&tags.sorted().collect_vec()),
-            comment,
-        ))
+        let tags = Tokens::of(&tags.sorted().collect_vec());
+        Some(Switch::when(SwitchKind::Skip, tags, comment))
     };
     let header = root.parts().take_while(|part| part.is_comment());
     header
@@ -55,71 +52,51 @@ pub(super) fn file_switches(file: &TestFile) -> Vec<Switch> {
 
 /// Whether neither pytest nor unittest would collect a class, nor any class that inherits from it.
 pub(super) fn is_hidden_class(file: &TestFile, class: Node) -> bool {
-    let Some(name) = class
-        .field("name")
-        .filter(|_| class.kind() == "class_definition")
+    let Some(name) = (class.kind() == "class_definition")
+        .then(|| class.name())
+        .flatten()
     else {
         return false;
     };
-    let has_base = class
-        .field("superclasses")
-        .is_some_and(|bases| bases.children().any(|base| base.text() != "object"));
-    let defines_init = || {
-        class
-            .field("body")
-            .into_iter()
-            .flat_map(Node::children)
-            .any(|member| {
-                member
-                    .field("name")
-                    .is_some_and(|name| name.text() == "__init__")
-            })
-    };
-    let is_inherited = || {
-        file.nodes()
-            .filter(|node| node.role() == "superclasses")
-            .any(|bases| bases.tokens().has(&name.text()))
-    };
-    !has_base && (!name.text().starts_with("Test") || defines_init()) && !is_inherited()
+    let within = |field: &str| class.field(field).into_iter().flat_map(Node::children);
+    let has_base = within("superclasses").any(|base| base.text() != "object");
+    let defines_init = || within("body").any(|it| it.name().as_deref() == Some("__init__"));
+    let inherits = |node: Node| node.role() == "superclasses" && node.tokens().has(&name);
+    !has_base && (!name.starts_with("Test") || defines_init()) && !file.nodes().any(inherits)
 }
 
 /// For each Python function or class, the later statement that rebinds or deletes its name.
 pub(super) fn redefinitions<'a>(file: &TestFile<'a>) -> HashMap<usize, Node<'a>> {
-    let mut found = HashMap::new();
-    for block in file.nodes().filter(|node| {
+    let is_block = |node: &Node| {
         node.language() == Language::Python && matches!(node.kind(), "module" | "block")
-    }) {
+    };
+    let mut found = HashMap::new();
+    for block in file.nodes().filter(is_block) {
         let mut defined: HashMap<String, Node> = HashMap::new();
-        for statement in block.children() {
-            let inner = statement
-                .field("definition")
-                .or(statement
-                    .children()
-                    .next()
-                    .filter(|_| statement.kind() == "expression_statement"))
-                .unwrap_or(statement);
-            let is_definition = matches!(inner.kind(), "function_definition" | "class_definition");
-            let target = match inner.kind() {
-                "assignment" => inner.field("left"),
-                "delete_statement" => inner.children().next(),
-                _ => inner.field("name").filter(|_| is_definition),
-            };
-            let Some(name) =
-                target.map(|target| target.text().trim_end_matches(".__test__").to_owned())
-            else {
-                continue;
-            };
-            // `test_a = decorate(test_a)` keeps the test.
-            if inner.field("right").is_some_and(|value| {
-                value.tokens().has(&name) && marks(&value.tokens(), value).is_empty()
-            }) {
-                continue;
-            }
-            found.extend(defined.remove(&name).map(|earlier| (earlier.index, inner)));
-            if is_definition {
-                defined.insert(name, inner);
+        for (name, binder) in block.children().filter_map(rebinding) {
+            found.extend(defined.remove(&name).map(|earlier| (earlier.index, binder)));
+            if binder.kind().ends_with("_definition") {
+                defined.insert(name, binder);
             }
         }
     }
     found
+}
+
+/// The name that a Python statement defines, assigns or deletes, and the node that does so.
+fn rebinding(statement: Node) -> Option<(String, Node)> {
+    let binder = match statement.kind() {
+        "expression_statement" => statement.children().next()?,
+        _ => statement.field("definition").unwrap_or(statement),
+    };
+    let target = match binder.kind() {
+        "function_definition" | "class_definition" => binder.field("name")?,
+        "assignment" => binder.field("left")?,
+        "delete_statement" => binder.children().next()?,
+        _ => return None,
+    };
+    let name = target.text().trim_end_matches(".__test__").to_owned();
+    // `test_a = decorate(test_a)` keeps the test.
+    let keeps = |value: Node| value.tokens().has(&name) && marks(&value.tokens(), value).is_empty();
+    (!binder.field("right").is_some_and(keeps)).then_some((name, binder))
 }

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
+use super::file::TestFile;
 use super::relation::{Demand, Relation};
-use super::{TestFile, tables};
+use super::{assertions, tables};
 use crate::syntax::discovery::script_block;
-use crate::syntax::{Language, Node, Tokens};
+use crate::syntax::{Call, Language, Node, Tokens};
 
 /// A reason why a check may not run, or may not count.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,14 +43,10 @@ impl<'a, 'f> Flow<'a, 'f> {
             .filter(is_exit)
             .map(|exit| (file.owner(exit), exit))
             .into_group_map();
-        let delegations = file.nodes().filter(|node| {
-            node.as_call()
-                .is_some_and(|call| file.helpers.contains_key(call.name()))
-        });
-        let delegations = delegations.filter(|call| {
-            call.parent()
-                .is_some_and(|parent| parent.kind() == "expression_statement")
-        });
+        let is_helper = |call: Call| file.helpers.contains_key(call.name());
+        let delegations = file
+            .nodes()
+            .filter(|node| node.stands_alone() && node.as_call().is_some_and(is_helper));
         Self {
             file,
             checks: checks.chain(delegations).map(|node| node.index).collect(),
@@ -68,7 +65,7 @@ impl<'a, 'f> Flow<'a, 'f> {
         {
             node = parent;
         }
-        let is_failure = super::assertions::read(self.file, node)
+        let is_failure = assertions::read(self.file, node)
             .iter()
             .any(|demand| demand.relation == Relation::Fails);
         self.branches(node)
@@ -87,56 +84,39 @@ impl<'a, 'f> Flow<'a, 'f> {
         demand: Demand,
     ) -> (Vec<Demand>, Vec<Guard>) {
         let mut branches = self.branches(owner).peekable();
-        let is_direct = |branch: &Branch| {
-            !owner
-                .ancestors()
-                .take_while(|above| *above != branch.taken)
-                .any(|above| is_arm(above) || above.kind() == "try_statement")
+        let leads_to_failure = |branch: &Branch| {
+            let mut between = owner.ancestors().take_while(|above| *above != branch.taken);
+            demand.relation == Relation::Fails
+                && !between.any(|above| is_arm(above) || above.kind() == "try_statement")
         };
-        let demands = match branches
-            .next_if(|branch| demand.relation == Relation::Fails && is_direct(branch))
-        {
+        let demands = match branches.next_if(leads_to_failure) {
             Some(branch) => {
                 Demand::of_condition(self.value(branch.condition), !branch.when, node.language())
             }
             None => vec![demand.clone()],
         };
-        let mut guards: Vec<Guard> = branches
+        let conditions = branches
             .filter(|branch| !self.is_alternative(branch))
-            .map(|branch| Guard::Condition(self.value(branch.condition)))
-            .collect();
-        guards.extend(
-            self.path(owner)
-                .filter_map(|(inner, outer)| self.enclosure(inner, outer)),
-        );
+            .map(|branch| Guard::Condition(self.value(branch.condition)));
+        let enclosures = self
+            .path(owner)
+            .filter_map(|(inner, outer)| self.enclosure(inner, outer));
         let exits = self
             .exits
             .get(&self.file.owner(owner))
             .into_iter()
             .flatten();
-        guards.extend(
-            exits
-                .take_while(|exit| exit.end() <= owner.index)
-                .filter_map(|exit| self.exit_guard(*exit, owner)),
-        );
+        let exits = exits
+            .take_while(|exit| exit.end() <= owner.index)
+            .filter_map(|exit| self.exit_guard(*exit, owner));
+        let mut guards = conditions.chain(enclosures).chain(exits).collect_vec();
         if demand.relation == Relation::Row && tables::is_switched_off(node) {
             guards.push(Guard::Unreachable);
         }
-        if demand.relation == Relation::Row && !tables::is_loop(owner) {
+        if demand.relation == Relation::Row && !owner.is_loop() {
             guards.extend(tables::limit(self.file, owner).map(Guard::Condition));
         }
-        // Nothing waits for `expect(promise).rejects…` as a statement of its own.
-        let whole = self.shown(node);
-        let is_promise = whole.language().is_script()
-            && whole
-                .name_path()
-                .iter()
-                .any(|name| name == "rejects" || name == "resolves");
-        if is_promise
-            && whole
-                .parent()
-                .is_some_and(|parent| parent.kind() == "expression_statement")
-        {
+        if is_dropped_promise(self.shown(node)) {
             guards.push(Guard::Unreachable);
         }
         (demands, guards)
@@ -148,25 +128,18 @@ impl<'a, 'f> Flow<'a, 'f> {
             .path(node)
             .filter(|(_, outer)| is_handler(*outer))
             .map(|_| Tokens::of(&["error"]));
-        let conditions: Vec<Vec<String>> = self
-            .branches(node)
-            .map(|branch| self.value(branch.condition))
-            .chain(handlers)
-            .map(|tokens| tokens.0)
-            .collect();
-        Tokens(conditions.join(&"and".to_owned()))
+        let conditions = self.branches(node).map(|it| self.value(it.condition));
+        Tokens::joined(conditions.chain(handlers), "and")
     }
 
     fn value(&self, node: Node) -> Tokens {
-        self.file.bindings.resolve(&node.tokens(), node).bare()
+        self.file.value(node).bare()
     }
 
     /// Each node from `node` up to its routine, with its parent.
     fn path(&self, node: Node<'a>) -> impl Iterator<Item = (Node<'a>, Node<'a>)> {
-        let routine = self.file.places[self.file.owner(node)].node;
-        [node]
-            .into_iter()
-            .chain(node.ancestors())
+        let routine = self.file.place_of(node).node;
+        node.upwards()
             .tuple_windows()
             .take_while(move |(inner, _)| *inner != routine || *inner == node)
     }
@@ -200,7 +173,7 @@ impl<'a, 'f> Flow<'a, 'f> {
         let mut others =
             others.filter(|other| matches!(other.role(), "consequence" | "alternative"));
         let condition = self.value(branch.condition);
-        let is_plain = condition.names().next().is_some()
+        let is_plain = !condition.is_constant()
             && (branch.condition.language() == Language::Go
                 || condition.callees().next().is_none());
         is_plain && others.any(|other| self.has_check(other))
@@ -232,7 +205,7 @@ impl<'a, 'f> Flow<'a, 'f> {
                     .any(|clause| clause.kind() == "else_clause");
                 (!has_else).then(|| Guard::Condition(Tokens::of(&["error"])))
             }
-            _ if is_body && tables::is_loop(outer) => {
+            _ if is_body && outer.is_loop() => {
                 tables::limit(self.file, outer).map(Guard::Condition)
             }
             _ if is_body && outer.is_function() => self.function_guard(outer),
@@ -254,90 +227,52 @@ impl<'a, 'f> Flow<'a, 'f> {
 
     /// Whether a function inside a routine is never run, or run where its failure is lost.
     fn function_guard(&self, function: Node<'a>) -> Option<Guard> {
-        let routine = self.file.places[self.file.owner(function)].node;
+        let routine = self.file.place_of(function).node;
         let parent = function.parent().filter(|_| function != routine)?;
-        if let Some(call) = parent
-            .parent()
-            .and_then(Node::as_call)
-            .filter(|_| script_block(routine).is_none_or(|(test, _)| test.list != parent))
+        let is_test_body = || script_block(routine).is_some_and(|test| test.list == parent);
+        if let Some(call) = parent.parent().and_then(Node::as_call)
+            && !is_test_body()
         {
-            let waits = || {
-                routine.tokens().names().any(|name| {
-                    matches!(
-                        name,
-                        "done" | "end" | "plan" | "Promise" | "join" | "useFakeTimers"
-                    )
-                })
-            };
-            let statement = call
+            return self.callback_guard(&call, routine);
+        }
+        let is_unused = function.stands_alone() || {
+            let name = local_name(function)?.text();
+            name == "_" || !name.contains('.') && routine.tokens().count(&name) == 1
+        };
+        is_unused.then_some(Guard::Unreachable)
+    }
+
+    /// What becomes of a failure in a function that is handed to `call`.
+    fn callback_guard(&self, call: &Call<'a>, routine: Node<'a>) -> Option<Guard> {
+        const WAITS: &[&str] = &["done", "end", "plan", "Promise", "join", "useFakeTimers"];
+        let is_checked = || {
+            call.node
+                .ancestors()
+                .any(|it| self.checks.contains(&it.index))
+        };
+        let is_caught = || {
+            let whole = call
                 .node
                 .ancestors()
                 .find(|above| !matches!(above.role(), "function" | "object"));
-            let is_caught = |chain: Node| {
-                chain
-                    .as_call()
-                    .is_some_and(|last| last.name() == "catch" && !self.passes_on(last.list))
-            };
-            return match call.name() {
-                "catch_unwind"
-                    if !call
-                        .node
-                        .ancestors()
-                        .any(|above| self.checks.contains(&above.index)) =>
-                {
-                    Some(Guard::Swallowed)
-                }
-                "then" if statement.is_some_and(is_caught) => Some(Guard::Swallowed),
-                "setTimeout" | "setImmediate" | "spawn" if !waits() => Some(Guard::Unreachable),
-                _ => tables::limit(self.file, call.node).map(Guard::Condition),
-            };
-        }
-        if parent.kind() == "expression_statement" {
-            return Some(Guard::Unreachable);
-        }
-        let holder = function
-            .ancestors()
-            .find(|above| above.kind() != "expression_list")?;
-        let is_binding = matches!(
-            holder.kind(),
-            "assignment"
-                | "variable_declarator"
-                | "let_declaration"
-                | "short_var_declaration"
-                | "assignment_statement"
-        );
-        let name = match function.field("name") {
-            // Methods and decorated functions are called by others.
-            Some(name)
-                if matches!(parent.kind(), "block" | "statement_block")
-                    && parent
-                        .parent()
-                        .is_none_or(|above| above.kind() != "class_definition") =>
-            {
-                name
-            }
-            _ if is_binding => holder
-                .parts()
-                .find(|part| matches!(part.role(), "name" | "left" | "pattern"))?,
-            _ => return None,
+            let last = whole.and_then(Node::as_call);
+            last.is_some_and(|last| last.name() == "catch" && !self.passes_on(last.list))
         };
-        let name = name.text();
-        let is_unused = name == "_"
-            || !name.contains('.')
-                && routine
-                    .tokens()
-                    .iter()
-                    .filter(|token| **token == name)
-                    .count()
-                    == 1;
-        is_unused.then_some(Guard::Unreachable)
+        match call.name() {
+            "catch_unwind" if !is_checked() => Some(Guard::Swallowed),
+            "then" if is_caught() => Some(Guard::Swallowed),
+            "setTimeout" | "setImmediate" | "spawn" if !routine.tokens().has_any(WAITS) => {
+                Some(Guard::Unreachable)
+            }
+            _ => tables::limit(self.file, call.node).map(Guard::Condition),
+        }
     }
 
     fn exit_guard(&self, exit: Node<'a>, check: Node<'a>) -> Option<Guard> {
         let is_return = exit.kind().starts_with("return");
         let ends = |above: &Node| {
             above.is_function()
-                || !is_return && (tables::is_loop(*above) || above.kind().contains("switch"))
+                || !is_return && (above.is_loop() || above.kind().contains("switch"))
         };
         exit.ancestors()
             .find(ends)
@@ -367,7 +302,7 @@ impl<'a, 'f> Flow<'a, 'f> {
             .map_or_else(|| Tokens::of(&["error"]), |condition| self.value(condition));
         // A branch that makes its own check before it leaves is an alternative to this one.
         let is_alternative = self.has_check(*choice)
-            && condition.names().next().is_some()
+            && !condition.is_constant()
             && choice.kind() != "let_declaration";
         (!is_alternative).then_some(Guard::Condition(condition))
     }
@@ -379,6 +314,38 @@ struct Branch<'a> {
     taken: Node<'a>,
     /// The value that the condition has on this side.
     when: bool,
+}
+
+/// Nothing waits for `expect(promise).rejects…` as a statement of its own.
+fn is_dropped_promise(check: Node) -> bool {
+    let settles = |name: &String| name == "rejects" || name == "resolves";
+    check.language().is_script() && check.stands_alone() && check.name_path().iter().any(settles)
+}
+
+/// The name of an inner function. Methods and decorated functions have none: others call them.
+fn local_name(function: Node) -> Option<Node> {
+    let parent = function.parent()?;
+    let is_local = matches!(parent.kind(), "block" | "statement_block")
+        && parent
+            .parent()
+            .is_none_or(|above| above.kind() != "class_definition");
+    let holder = function
+        .ancestors()
+        .find(|above| above.kind() != "expression_list")?;
+    match (function.field("name"), holder.kind()) {
+        (Some(name), _) if is_local => Some(name),
+        (
+            _,
+            "assignment"
+            | "variable_declarator"
+            | "let_declaration"
+            | "short_var_declaration"
+            | "assignment_statement",
+        ) => holder
+            .parts()
+            .find(|part| matches!(part.role(), "name" | "left" | "pattern")),
+        _ => None,
+    }
 }
 
 fn is_handler(node: Node) -> bool {

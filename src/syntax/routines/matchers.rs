@@ -1,7 +1,7 @@
 //! The vocabulary of assertion libraries: what each matcher demands of its arguments.
 
-use super::TestFile;
-use super::relation::{Demand, Relation, containment, ordering};
+use super::file::TestFile;
+use super::relation::{Demand, Relation, Tolerance, containment, ordering};
 use crate::syntax::{Call, Language, Node, Tokens};
 
 /// An assertion's name without what libraries put before it: `toBeNull` and `assertNull` are `null`.
@@ -14,67 +14,54 @@ pub(super) fn verb(name: &str) -> String {
     verb.to_owned()
 }
 
+/// The demands of a call such as `assertEqual(a, b)`, if its verb is a known one.
 pub(super) fn library(call: &Call, mut arguments: Vec<Tokens>) -> Option<Vec<Demand>> {
     let language = call.node.language();
-    let mut verb = verb(call.name());
+    let mut verb = match call.name() {
+        "is" | "assertIs" => "equal".to_owned(),
+        "assertIsInstance" => "instance".to_owned(),
+        name => verb(name),
+    };
     if language == Language::Go && verb.ends_with('f') && !verb.ends_with("of") {
         verb.pop();
     }
     if language == Language::Java {
-        let is_text =
-            |argument: &Tokens| argument.first().is_some_and(|first| first.starts_with('"'));
+        let is_text = |argument: &Tokens| argument.at(0).starts_with('"');
+        let is_unary = matches!(verb.as_str(), "true" | "false" | "null" | "notnull");
+        let has_message = arguments.len() > if is_unary { 1 } else { 2 };
         // JUnit 4 takes its message first, and JUnit 5 last.
-        let operands = if matches!(verb.as_str(), "true" | "false" | "null" | "notnull") {
-            1
-        } else {
-            2
-        };
-        if arguments.len() > operands
+        if has_message
             && is_text(&arguments[0])
-            && !call
-                .node
-                .source()
-                .root()
-                .text()
-                .contains("org.junit.jupiter")
+            && !call.node.source().mentions("org.junit.jupiter")
         {
             arguments.remove(0);
         }
-        if verb == "equals"
-            && arguments
-                .get(2)
-                .is_some_and(|third| !is_text(third) && !third.has("->"))
-        {
+        let is_tolerance = |third: &Tokens| !is_text(third) && !third.has("->");
+        if verb == "equals" && arguments.get(2).is_some_and(is_tolerance) {
             verb = "indelta".to_owned();
         }
     }
-    let is_legacy = language.is_script()
-        && call.head() == "assert"
-        && matches!(verb.as_str(), "equal" | "deepequal");
-    let imports_strict = || {
-        [
-            "assert/strict",
-            ".strict;",
-            ".strict\n",
-            "strict as",
-            "strict:",
-            "chai",
-        ]
-        .iter()
-        .any(|sign| call.node.source().root().text().contains(sign))
-    };
-    if is_legacy && !call.path.iter().any(|part| part == "strict") && !imports_strict() {
-        return Some(vec![Demand::new(
-            Relation::Similar,
-            arguments.into_iter().take(2),
-        )]);
-    }
-    match call.name() {
-        "is" | "assertIs" => verb = "equal".to_owned(),
-        "assertIsInstance" => verb = "instance".to_owned(),
-        _ => {}
+    if matches!(verb.as_str(), "equal" | "deepequal") && coerces(call) {
+        let operands = arguments.into_iter().take(2);
+        return Some(vec![Demand::new(Relation::Similar, operands)]);
     }
     matcher(&verb, true, arguments, language)
+}
+
+/// Whether this is Node's `assert` in its legacy mode, which compares with `==`.
+fn coerces(call: &Call) -> bool {
+    const STRICT: [&str; 6] = [
+        "assert/strict",
+        ".strict;",
+        ".strict\n",
+        "strict as",
+        "strict:",
+        "chai",
+    ];
+    call.node.language().is_script()
+        && call.head() == "assert"
+        && !call.is_through(&["strict", "is"])
+        && !STRICT.iter().any(|sign| call.node.source().mentions(sign))
 }
 
 /// The demands of a known matcher. Arguments beyond its operands are messages.
@@ -94,6 +81,7 @@ fn matcher(
     let equals = |value: &str, wanted| {
         Demand::of_equality(argument(0), Tokens::of(&[value]), wanted, language)
     };
+    let near = |unit| Demand::near(argument(0), argument(1), arguments.get(2).cloned(), unit);
     let nothing = match language {
         Language::Python | Language::Rust => "None",
         Language::Go => "nil",
@@ -133,9 +121,8 @@ fn matcher(
         "matches" | "match" | "regex" | "regexpmatches" => {
             Demand::named("matches", wanted, [first, second])
         }
-        "almostequal" | "almostequals" | "closeto" | "indelta" if wanted => {
-            Demand::near(first, second, arguments.get(2).cloned(), verb != "indelta")
-        }
+        "almostequal" | "almostequals" | "closeto" if wanted => near(Tolerance::DecimalPlaces),
+        "indelta" if wanted => near(Tolerance::Distance),
         "throws" | "throw" | "throwsasync" | "rejects" if language.is_script() && wanted => {
             Demand::new(Relation::Raises, arguments.into_iter().take(2))
         }

@@ -6,7 +6,9 @@
 mod assertions;
 mod bindings;
 mod collection;
+mod file;
 mod guards;
+mod marks;
 mod matchers;
 mod relation;
 mod switches;
@@ -16,11 +18,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
-use self::bindings::Bindings;
+use self::file::{Place, REST, TestFile};
+use self::guards::Flow;
 pub use self::guards::Guard;
+pub use self::marks::{Switch, SwitchKind};
 pub use self::relation::{Demand, Relation};
-pub use self::switches::{Switch, SwitchKind};
-use super::discovery::{macro_test_body, script_block};
+use self::switches::Switches;
 use super::{Node, Source, TestCase, Tokens};
 
 /// A test, a function that tests use, or the test code of a file that is in neither.
@@ -38,6 +41,16 @@ pub struct Routine {
     pub uses: BTreeSet<usize>,
 }
 
+impl Routine {
+    pub fn demands(&self) -> impl Iterator<Item = &Demand> {
+        self.expectations.iter().map(|own| &own.demand)
+    }
+
+    pub fn has_check(&self) -> bool {
+        self.demands().any(Demand::is_check)
+    }
+}
+
 /// One thing that must be so for a routine to pass.
 #[derive(Clone, Debug)]
 pub struct Expectation {
@@ -50,284 +63,75 @@ pub struct Expectation {
 
 impl Source {
     /// The routines of the file's test code. The first is the rest of the file.
-    pub fn routines(&self) -> Vec<Routine> {
+    pub(crate) fn routines(&self) -> Vec<Routine> {
         let file = TestFile::read(self);
-        let mut routines: Vec<Routine> = file.places.iter().map(Place::routine).collect();
-        let found = file.demands();
-        let flow = guards::Flow::read(
-            &file,
-            found
-                .iter()
-                .filter(|(_, demand)| demand.is_check())
-                .map(|(node, _)| *node),
-        );
-        let rows = tables::rows(&file, &flow);
-        for (owner, node, demand) in found
-            .into_iter()
-            .map(|(node, demand)| (node, node, demand))
-            .chain(rows)
-        {
-            let (demands, guards) = flow.conditions_of(owner, node, demand);
-            let shown = if demands
-                .iter()
-                .any(|demand| demand.relation == Relation::Fails)
-            {
-                node
-            } else {
-                flow.shown(node)
-            };
-            let written = shown.text().split_whitespace().join(" ");
-            let expectation = |demand| Expectation {
-                demand,
-                guards: guards.clone(),
-                written: written.clone(),
-                line: shown.line(),
-            };
-            routines[file.owner(owner)]
-                .expectations
-                .extend(demands.into_iter().map(expectation));
-        }
-        for (position, routine) in routines.iter_mut().enumerate() {
-            routine.uses = file.uses(position);
+        let found = assertions::all(&file);
+        let checks = found.iter().filter(|(_, demand)| demand.is_check());
+        let flow = Flow::read(&file, checks.map(|(node, _)| *node));
+        let switches = Switches::read(&file, &flow);
+        let routine = |(position, place): (usize, &Place)| {
+            let uses = file.uses(position);
+            Routine {
+                name: place.name.clone(),
+                test: place.test.clone(),
+                line: place.node.line(),
+                tokens: match place.name.is_empty() {
+                    true => Tokens::default(),
+                    false => place.node.tokens(),
+                },
+                expectations: Vec::new(),
+                switches: switches.of(position, &uses),
+                uses,
+            }
+        };
+        let mut routines = file.places.iter().enumerate().map(routine).collect_vec();
+        let found = found.into_iter().map(|(node, demand)| (node, node, demand));
+        let rows = tables::rows(&file, |node| flow.has_check(node));
+        for (owner, node, demand) in found.chain(rows) {
+            let read = expectations(&flow, owner, node, demand);
+            routines[file.owner(owner)].expectations.extend(read);
         }
         mark_delegation(&file, &mut routines);
-        switches::attach(&file, &flow, &mut routines);
         routines
     }
 }
 
+/// What a demand at `node` comes to, on behalf of `owner`.
+fn expectations<'a>(
+    flow: &Flow<'a, '_>,
+    owner: Node<'a>,
+    node: Node<'a>,
+    demand: Demand,
+) -> Vec<Expectation> {
+    let (demands, guards) = flow.conditions_of(owner, node, demand);
+    let is_bare = demands.iter().any(|it| it.relation == Relation::Fails);
+    let shown = if is_bare { node } else { flow.shown(node) };
+    let written = shown.text().split_whitespace().join(" ");
+    let expectation = |demand| Expectation {
+        demand,
+        guards: guards.clone(),
+        written: written.clone(),
+        line: shown.line(),
+    };
+    demands.into_iter().map(expectation).collect()
+}
+
 /// A call of a local function checks something if that function does, whatever it is called.
 fn mark_delegation(file: &TestFile, routines: &mut [Routine]) {
-    let checks = |position: &usize| {
-        routines[*position]
-            .expectations
-            .iter()
-            .any(|own| own.demand.is_check())
+    let checks = |&helper: &usize| {
+        let mut reach = routines[helper].uses.iter().copied().chain([helper]);
+        reach.any(|position| position != REST && routines[position].has_check())
     };
-    let checking: HashMap<&str, bool> = (file.helpers.iter())
-        .map(|(name, positions)| {
-            let mut reach = positions
-                .iter()
-                .flat_map(|position| routines[*position].uses.iter().chain([position]));
-            (
-                name.as_str(),
-                reach.any(|position| *position > 0 && checks(position)),
-            )
-        })
+    let checking: HashMap<&String, bool> = (file.helpers.iter())
+        .map(|(name, positions)| (name, positions.iter().any(checks)))
         .collect();
-    for expectation in routines
-        .iter_mut()
-        .flat_map(|routine| &mut routine.expectations)
-    {
-        if let Relation::Runs(name) | Relation::Delegates(name) =
-            expectation.demand.relation.clone()
-            && let Some(checks) = checking.get(name.as_str())
-        {
-            expectation.demand.relation = if *checks {
-                Relation::Delegates(name)
-            } else {
-                Relation::Runs(name)
+    for own in routines.iter_mut().flat_map(|it| &mut it.expectations) {
+        if let Relation::Runs(name) | Relation::Delegates(name) = &own.demand.relation {
+            own.demand.relation = match checking.get(name) {
+                Some(true) => Relation::Delegates(name.clone()),
+                Some(false) => Relation::Runs(name.clone()),
+                None => continue,
             };
         }
-    }
-}
-
-/// Where a routine stands.
-struct Place<'a> {
-    name: String,
-    node: Node<'a>,
-    test: Option<TestCase>,
-    names: BTreeSet<String>,
-}
-
-impl Place<'_> {
-    fn routine(&self) -> Routine {
-        Routine {
-            name: self.name.clone(),
-            test: self.test.clone(),
-            line: self.node.line(),
-            tokens: if self.name.is_empty() {
-                Tokens::default()
-            } else {
-                self.node.tokens()
-            },
-            expectations: Vec::new(),
-            switches: Vec::new(),
-            uses: BTreeSet::new(),
-        }
-    }
-
-    /// Whether the runner calls this around every test of its class or file.
-    fn is_fixture(&self) -> bool {
-        let name = self.name.to_lowercase();
-        let is_hook = |decoration: &Node| {
-            decoration.decoration_name().starts_with("Before") || decoration.tokens().has("autouse")
-        };
-        name.trim_start_matches("async").starts_with("setup")
-            || matches!(
-                name.as_str(),
-                "testmain" | "init" | "before" | "beforeeach" | "beforeall"
-            )
-            || self.node.decorations().iter().any(is_hook)
-    }
-}
-
-/// The test code of one file, divided among its routines.
-struct TestFile<'a> {
-    source: &'a Source,
-    places: Vec<Place<'a>>,
-    /// For each node, the position of the innermost routine around it, if it is test code.
-    owners: Vec<Option<usize>>,
-    helpers: HashMap<String, Vec<usize>>,
-    fixtures: Vec<usize>,
-    bindings: Bindings<'a>,
-}
-
-impl<'a> TestFile<'a> {
-    fn read(source: &'a Source) -> Self {
-        let root = source.root();
-        let mut tests: HashMap<usize, TestCase> = HashMap::new();
-        for test in source.tests() {
-            let node = source.node(test.index);
-            tests.insert(macro_test_body(node).unwrap_or(node).index, test);
-        }
-        let mut places = vec![Place {
-            name: String::new(),
-            node: root,
-            test: None,
-            names: BTreeSet::new(),
-        }];
-        let mut owners = vec![root.is_test_code().then_some(0); root.end()];
-        for node in root.descendants() {
-            let test = tests.remove(&node.index);
-            if owners[node.index].is_none() && (test.is_some() || node.is_test_item()) {
-                owners[node.index..node.end()].fill(Some(0));
-            }
-            let is_free = owners[node.index] == Some(0);
-            let Some(name) = test
-                .as_ref()
-                .map(|test| test.name.clone())
-                .or_else(|| helper_name(node).filter(|_| is_free))
-            else {
-                continue;
-            };
-            let parts = node.decorations().into_iter().chain([node]);
-            let mut names = BTreeSet::new();
-            for part in parts {
-                owners[part.index..part.end()].fill(Some(places.len()));
-                names.extend(
-                    part.tokens()
-                        .iter()
-                        .map(|token| token.trim_matches('"').to_owned()),
-                );
-            }
-            places.push(Place {
-                name,
-                node,
-                test,
-                names,
-            });
-        }
-        let helper_positions = || {
-            places
-                .iter()
-                .enumerate()
-                .skip(1)
-                .filter(|(_, place)| place.test.is_none())
-        };
-        let helpers = helper_positions()
-            .map(|(position, place)| (place.name.clone(), position))
-            .into_group_map();
-        let fixtures = helper_positions()
-            .filter(|(_, place)| place.is_fixture())
-            .map(|(position, _)| position)
-            .collect();
-        let bindings = Bindings::read(
-            root.descendants()
-                .filter(|node| owners[node.index].is_some()),
-        );
-        Self {
-            source,
-            places,
-            owners,
-            helpers,
-            fixtures,
-            bindings,
-        }
-    }
-
-    fn nodes(&self) -> impl Iterator<Item = Node<'a>> {
-        self.source
-            .root()
-            .descendants()
-            .filter(|node| self.owners[node.index].is_some())
-    }
-
-    fn owner(&self, node: Node) -> usize {
-        self.owners[node.index].unwrap_or(0)
-    }
-
-    fn demands(&self) -> Vec<(Node<'a>, Demand)> {
-        let at = |node| {
-            assertions::read(self, node)
-                .into_iter()
-                .map(move |demand| (node, demand))
-        };
-        self.nodes().flat_map(at).collect()
-    }
-
-    /// The helpers that a routine names, the fixtures around it, and those that they name in turn.
-    fn uses(&self, position: usize) -> BTreeSet<usize> {
-        let place = &self.places[position];
-        let surrounds = |fixture: &usize| suite_of(self.places[*fixture].node).contains(place.node);
-        let mut used: BTreeSet<usize> = self
-            .fixtures
-            .iter()
-            .copied()
-            .filter(|fixture| place.test.is_some() && surrounds(fixture))
-            .collect();
-        let mut pending: Vec<usize> = used.iter().copied().chain([position]).collect();
-        while let Some(next) = pending.pop() {
-            let named = self.places[next]
-                .names
-                .iter()
-                .filter_map(|name| self.helpers.get(name))
-                .flatten();
-            pending.extend(named.filter(|helper| **helper != position && used.insert(**helper)));
-        }
-        used
-    }
-}
-
-/// The class, module, `describe` block or file around a node.
-fn suite_of(node: Node) -> Node {
-    let is_suite = |above: &Node| {
-        matches!(
-            above.kind(),
-            "class_definition" | "class_declaration" | "mod_item"
-        ) || script_block(*above).is_some()
-    };
-    node.ancestors()
-        .find(is_suite)
-        .unwrap_or(node.source().root())
-}
-
-fn helper_name(node: Node) -> Option<String> {
-    if !node.is_function() && node.kind() != "macro_definition" {
-        return None;
-    }
-    let parent = node.parent()?;
-    let hook = || {
-        parent
-            .parent()?
-            .as_call()?
-            .path
-            .pop()
-            .filter(|name| name.starts_with("before"))
-    };
-    match parent.kind() {
-        "variable_declarator" => Some(parent.field("name")?.text().into_owned()),
-        "arguments" => hook(),
-        _ => Some(node.field("name")?.text().into_owned()),
     }
 }

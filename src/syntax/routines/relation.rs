@@ -44,6 +44,19 @@ pub struct Demand {
     pub operands: Vec<Tokens>,
 }
 
+/// How a matcher gives its tolerance.
+#[derive(PartialEq)]
+pub(super) enum Tolerance {
+    Distance,
+    DecimalPlaces,
+}
+
+impl Relation {
+    fn equality(wanted: bool) -> Self {
+        if wanted { Self::Equal } else { Self::Unequal }
+    }
+}
+
 impl Demand {
     pub(super) fn new(relation: Relation, operands: impl IntoIterator<Item = Tokens>) -> Self {
         let mut operands: Vec<Tokens> = operands.into_iter().map(Tokens::bare).collect();
@@ -64,14 +77,13 @@ impl Demand {
         wanted: bool,
         operands: impl IntoIterator<Item = Tokens>,
     ) -> Self {
-        Self::new(
-            Relation::Named(if wanted {
-                name.to_owned()
-            } else {
-                format!("not {name}")
-            }),
-            operands,
-        )
+        let not = if wanted { "" } else { "not " };
+        Self::new(Relation::Named(format!("{not}{name}")), operands)
+    }
+
+    /// What is examined.
+    pub fn subject(&self) -> Option<&Tokens> {
+        self.operands.first()
     }
 
     /// Whether this can fail a test for a reason other than a crash.
@@ -84,7 +96,6 @@ impl Demand {
 
     /// Whether the outcome is settled without running any of the code under test.
     pub fn is_vacuous(&self) -> bool {
-        let is_constant = |operand: &Tokens| operand.names().next().is_none();
         match self.relation {
             Relation::Fails
             | Relation::Delegates(_)
@@ -92,80 +103,19 @@ impl Demand {
             | Relation::Row
             | Relation::Rounds
             | Relation::Raises => false,
-            Relation::AnyOf => self.operands.iter().any(is_constant),
+            Relation::AnyOf => self.operands.iter().any(Tokens::is_constant),
             Relation::Equal | Relation::Similar | Relation::AtMost
                 if self.operands.iter().all_equal() =>
             {
                 true
             }
-            _ => !self.operands.is_empty() && self.operands.iter().all(is_constant),
+            _ => !self.operands.is_empty() && self.operands.iter().all(Tokens::is_constant),
         }
     }
 
     /// Reads the demands that make `expression` come out as `wanted`.
     pub(super) fn of_condition(expression: Tokens, wanted: bool, language: Language) -> Vec<Self> {
-        // Deeper logic than this is compared as it stands.
-        const DEEPEST: usize = 12;
-        let mut pending = vec![(expression, wanted, 0)];
-        let mut demands = Vec::new();
-        while let Some((expression, wanted, depth)) = pending.pop() {
-            let expression = expression.bare();
-            let is_choice = |(at, token): (usize, &str)| {
-                matches!(token, "if" | "lambda")
-                    || token == "?" && language != Language::Rust && at > 0
-            };
-            if depth > DEEPEST || expression.outermost().any(is_choice) {
-                demands.push(Self::truth(expression, wanted));
-                continue;
-            }
-            if wanted && matches!(&expression[..], [only] if only.eq_ignore_ascii_case("false")) {
-                demands.push(Self::new(Relation::Fails, []));
-                continue;
-            }
-            let (any, all) = (
-                expression.split(&["or", "||"]),
-                expression.split(&["and", "&&"]),
-            );
-            let (parts, is_each) = if any.len() > 1 {
-                (any, !wanted)
-            } else {
-                (all, wanted)
-            };
-            let first = expression.first().map_or("", String::as_str);
-            if parts.len() > 1 && is_each {
-                pending.extend(
-                    parts
-                        .into_iter()
-                        .rev()
-                        .map(|part| (part, wanted, depth + 1)),
-                );
-            } else if parts.len() > 1 {
-                demands.push(Self::new(Relation::AnyOf, parts.into_iter().sorted()));
-            } else if first != "not"
-                && let Some(compared) = comparison(&expression, wanted, language)
-            {
-                demands.extend(compared);
-            } else if matches!(first, "not" | "!") {
-                pending.push((Tokens::of(&expression[1..]), !wanted, depth + 1));
-            } else {
-                demands.push(
-                    predicate(&expression, wanted)
-                        .unwrap_or_else(|| Self::truth(expression, wanted)),
-                );
-            }
-        }
-        demands
-    }
-
-    fn truth(expression: Tokens, wanted: bool) -> Self {
-        Self::new(
-            if wanted {
-                Relation::Holds
-            } else {
-                Relation::HoldsNot
-            },
-            [expression],
-        )
+        condition(expression, wanted, language, 0)
     }
 
     /// Reads `left == right`, or its opposite.
@@ -184,49 +134,75 @@ impl Demand {
                 return Self::of_condition(value.clone(), truth == wanted, language);
             }
             if let Some((callee, inner)) = other.last_group()
-                && callee.last().is_some_and(|name| name == "approx")
+                && callee.end() == "approx"
                 && wanted
             {
-                let mut arguments = inner.split(&[","]).into_iter();
+                let mut arguments = inner.items().into_iter();
                 let expected = arguments.next().unwrap_or_default();
-                return vec![Self::near(
-                    value.clone(),
-                    expected,
-                    arguments.next_back(),
-                    false,
-                )];
+                let (given, unit) = (arguments.next_back(), Tolerance::Distance);
+                return vec![Self::near(value.clone(), expected, given, unit)];
             }
         }
-        vec![Self::new(
-            if wanted {
-                Relation::Equal
-            } else {
-                Relation::Unequal
-            },
-            [left, right],
-        )]
+        vec![Self::new(Relation::equality(wanted), [left, right])]
     }
 
-    /// `tolerance` is a distance, or with `in_digits` a number of decimal places.
     pub(super) fn near(
         left: Tokens,
         right: Tokens,
         tolerance: Option<Tokens>,
-        in_digits: bool,
+        unit: Tolerance,
     ) -> Self {
-        let number = |tolerance: &Tokens| tolerance.last()?.parse::<f64>().ok();
         let distance = match tolerance {
             None => Tokens::of(&["0.000001"]),
-            Some(given) => match number(&given) {
-                Some(places) if in_digits && !given.has("delta") => {
+            Some(given) => match given.end().parse::<f64>() {
+                Ok(places) if unit == Tolerance::DecimalPlaces && !given.has("delta") => {
                     Tokens::of(&[10_f64.powf(-places).to_string()])
                 }
-                Some(distance) => Tokens::of(&[distance.to_string()]),
-                None => given,
+                Ok(distance) => Tokens::of(&[distance.to_string()]),
+                Err(_) => given,
             },
         };
         Self::new(Relation::Near, [left, right, distance])
     }
+}
+
+fn condition(expression: Tokens, wanted: bool, language: Language, depth: usize) -> Vec<Demand> {
+    // Deeper logic than this is compared as it stands.
+    const DEEPEST: usize = 12;
+    let expression = expression.bare();
+    let inner = |part, wanted| condition(part, wanted, language, depth + 1);
+    let truth = if wanted {
+        Relation::Holds
+    } else {
+        Relation::HoldsNot
+    };
+    let is_choice = |(at, token): (usize, &str)| {
+        matches!(token, "if" | "lambda") || token == "?" && language != Language::Rust && at > 0
+    };
+    if depth > DEEPEST || expression.outermost().any(is_choice) {
+        return vec![Demand::new(truth, [expression])];
+    }
+    if wanted && matches!(&expression[..], [only] if only.eq_ignore_ascii_case("false")) {
+        return vec![Demand::new(Relation::Fails, [])];
+    }
+    for (operators, binds_each) in [(["or", "||"], !wanted), (["and", "&&"], wanted)] {
+        let parts = expression.split(&operators).into_iter();
+        match parts.len() {
+            0 | 1 => {}
+            _ if binds_each => return parts.flat_map(|part| inner(part, wanted)).collect(),
+            _ => return vec![Demand::new(Relation::AnyOf, parts.sorted())],
+        }
+    }
+    // Python's `not` binds less tightly than a comparison, and `!` more.
+    if expression.at(0) != "not"
+        && let Some(compared) = comparison(&expression, wanted, language)
+    {
+        return compared;
+    }
+    if matches!(expression.at(0), "not" | "!") {
+        return inner(Tokens::of(&expression[1..]), !wanted);
+    }
+    vec![predicate(&expression, wanted).unwrap_or_else(|| Demand::new(truth, [expression]))]
 }
 
 /// How much an operand looks like the result of running code rather than a value written down.
@@ -235,13 +211,11 @@ fn activity(side: &Tokens) -> (bool, bool, bool) {
         !name.starts_with(char::is_uppercase)
             && !matches!(name, "to_string" | "to_owned" | "into" | "from")
     };
-    let is_variable = side
-        .first()
-        .is_some_and(|first| Tokens::is_name(first) && !first.starts_with(char::is_uppercase));
+    let is_variable = Tokens::is_name(side.at(0)) && !side.at(0).starts_with(char::is_uppercase);
     (
         side.callees().any(is_function),
         is_variable && !side.has("vec"),
-        side.names().next().is_some(),
+        !side.is_constant(),
     )
 }
 
@@ -258,11 +232,11 @@ fn comparison(expression: &Tokens, wanted: bool, language: Language) -> Option<V
         )
     };
     let is_python = language == Language::Python;
-    if let Some((at, operator)) = find(if is_python {
-        &["==", "!=", "is"]
-    } else {
-        &["==", "!=", "===", "!=="]
-    }) {
+    let equalities: &[&str] = match is_python {
+        true => &["==", "!=", "is"],
+        false => &["==", "!=", "===", "!=="],
+    };
+    if let Some((at, operator)) = find(equalities) {
         let is_not = operator == "is" && expression.get(at + 1)? == "not";
         let (left, right) = sides(at, at + usize::from(is_not));
         let wanted = wanted != (is_not || operator.starts_with('!'));
@@ -288,32 +262,20 @@ fn comparison(expression: &Tokens, wanted: bool, language: Language) -> Option<V
     if operators.is_empty() || operators.len() > 1 && !(is_python && wanted) {
         return None;
     }
-    let pairs = expression
-        .split(ORDER)
-        .into_iter()
-        .tuple_windows()
-        .zip(operators);
-    Some(
-        pairs
-            .map(|((left, right), operator)| ordering(left, operator, right, wanted))
-            .collect(),
-    )
+    let pairs = expression.split(ORDER).into_iter().tuple_windows();
+    let order = |((left, right), operator)| ordering(left, operator, right, wanted);
+    Some(pairs.zip(operators).map(order).collect())
 }
 
 pub(super) fn ordering(left: Tokens, operator: &str, right: Tokens, wanted: bool) -> Demand {
-    let relation = if operator.ends_with('=') == wanted {
-        Relation::AtMost
-    } else {
-        Relation::Less
+    let relation = match operator.ends_with('=') == wanted {
+        true => Relation::AtMost,
+        false => Relation::Less,
     };
-    Demand::new(
-        relation,
-        if operator.starts_with('<') == wanted {
-            [left, right]
-        } else {
-            [right, left]
-        },
-    )
+    match operator.starts_with('<') == wanted {
+        true => Demand::new(relation, [left, right]),
+        false => Demand::new(relation, [right, left]),
+    }
 }
 
 pub(super) fn containment(whole: Tokens, item: Tokens, wanted: bool) -> Demand {
@@ -332,7 +294,7 @@ fn predicate(expression: &Tokens, wanted: bool) -> Option<Demand> {
         .split_last()
         .filter(|(name, _)| Tokens::is_name(name))?;
     let receiver = before.strip_suffix(&[".".to_owned()]).map(Tokens::of);
-    let arguments = inner.split(&[","]);
+    let arguments = inner.items();
     let is_library =
         arguments.len() == 2 && (receiver.as_ref()).is_none_or(|receiver| receiver.len() == 1);
     let both: Vec<Tokens> = receiver
@@ -341,22 +303,16 @@ fn predicate(expression: &Tokens, wanted: bool) -> Option<Demand> {
         .chain(&arguments)
         .cloned()
         .collect();
-    let equality = if wanted {
-        Relation::Equal
-    } else {
-        Relation::Unequal
-    };
+
     Some(match (name.to_lowercase().as_str(), &both[..]) {
-        ("equal" | "equals" | "deepequal" | "eq", [_, _]) => Demand::new(equality, both),
+        ("equal" | "equals" | "deepequal" | "eq", [_, _]) => {
+            Demand::new(Relation::equality(wanted), both)
+        }
         ("contains" | "includes", [whole, item]) => {
             containment(whole.clone(), item.clone(), wanted)
         }
         ("is_none" | "is_some", [value]) => {
-            let relation = if (name == "is_none") == wanted {
-                Relation::Equal
-            } else {
-                Relation::Unequal
-            };
+            let relation = Relation::equality((name == "is_none") == wanted);
             Demand::new(relation, [value.clone(), Tokens::of(&["None"])])
         }
         ("isinstance" | "matches", [_, _]) => Demand::named(name, wanted, both),

@@ -1,226 +1,126 @@
-//! What switches a test off: skips, expected failures, a second definition, build conditions.
+//! Finds the switches that apply to each test: in it, on it, and around it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+
+use itertools::Itertools;
 
 use super::collection::{file_switches, is_hidden_class, redefinitions};
+use super::file::{REST, TestFile, suite_of};
 use super::guards::Flow;
-use super::{Routine, TestFile, suite_of};
+use super::marks::SwitchKind::{ExpectedFailure, Focus, Hidden, Shadow, Skip};
+use super::marks::{Switch, marks};
 use crate::syntax::discovery::script_block;
 use crate::syntax::{Call, Language, Node, Tokens};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SwitchKind {
-    Skip,
-    ExpectedFailure,
-    /// Another test of the file is marked as the only one to run.
-    Focus,
-    /// A later definition takes the test's name.
-    Shadow,
-    /// The runner does not look at the test's class or file.
-    Hidden,
-    /// The function that the condition names is replaced by a double.
-    Double,
+/// What a file holds that may switch its tests off.
+pub(super) struct Switches<'a, 'f> {
+    file: &'f TestFile<'a>,
+    /// Those that statements set, by the position of the routine that they stand in.
+    stated: HashMap<usize, Vec<(Node<'a>, Switch)>>,
+    file_wide: Vec<Switch>,
+    focused: Vec<Node<'a>>,
+    redefinitions: HashMap<usize, Node<'a>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Switch {
-    pub kind: SwitchKind,
-    /// When it applies. Empty for always.
-    pub condition: Tokens,
-    pub written: String,
-    pub line: u32,
-}
-
-pub(super) fn switch(kind: SwitchKind, condition: Tokens, node: Node) -> Switch {
-    let written = node
-        .text()
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .trim()
-        .to_owned();
-    Switch {
-        kind,
-        condition: condition.bare(),
-        written,
-        line: node.line(),
-    }
-}
-
-/// Gives each test the switches that apply to it.
-pub(super) fn attach<'a>(file: &TestFile<'a>, flow: &Flow<'a, '_>, routines: &mut [Routine]) {
-    let mut inside: HashMap<usize, Vec<(Node, Switch)>> = HashMap::new();
-    for node in file.nodes() {
-        let found = statement(file, flow, node)
-            .into_iter()
-            .map(|switch| (node, switch));
-        inside.entry(file.owner(node)).or_default().extend(found);
-    }
-    let blocks = file.nodes().filter_map(script_block).map(|(call, _)| call);
-    let focused: Vec<Node> = blocks.filter(is_focused).map(|call| call.node).collect();
-    let file_wide = file_switches(file);
-    let redefinitions = redefinitions(file);
-    for (position, place) in file
-        .places
-        .iter()
-        .enumerate()
-        .filter(|(_, place)| place.test.is_some())
-    {
-        let test = place.node;
-        let routine = &mut routines[position];
-        let own = routine
-            .uses
-            .iter()
-            .chain([&position])
-            .filter_map(|user| inside.get(user))
-            .flatten();
-        let shared = inside
-            .get(&0)
-            .into_iter()
-            .flatten()
-            .filter(|(node, _)| suite_of(*node).contains(test));
-        let mut switches: Vec<Switch> = own
-            .chain(shared)
-            .map(|(_, switch)| switch)
-            .chain(&file_wide)
-            .cloned()
-            .collect();
-        for holder in [test].into_iter().chain(test.ancestors()) {
-            switches.extend(
-                holder
-                    .decorations()
-                    .into_iter()
-                    .flat_map(|decoration| decorated(file, decoration)),
-            );
-            switches.extend(
-                script_block(holder)
-                    .into_iter()
-                    .flat_map(|(call, _)| block_switches(file, &call)),
-            );
-            switches.extend(
-                redefinitions
-                    .get(&holder.index)
-                    .map(|later| switch(SwitchKind::Shadow, Tokens::default(), *later)),
-            );
-            switches.extend(
-                is_hidden_class(file, holder)
-                    .then(|| switch(SwitchKind::Hidden, Tokens::default(), holder)),
-            );
-            if let Some(choice) = holder
-                .parent()
-                .filter(|_| matches!(holder.role(), "consequence" | "alternative"))
-            {
-                switches.extend(
-                    choice
-                        .field("condition")
-                        .map(|condition| switch(SwitchKind::Skip, condition.tokens(), choice)),
-                );
-            }
+impl<'a, 'f> Switches<'a, 'f> {
+    pub fn read(file: &'f TestFile<'a>, flow: &Flow<'a, '_>) -> Self {
+        let stated = file.nodes().flat_map(|node| {
+            let found = statement(file, flow, node).into_iter();
+            found.map(move |switch| (file.owner(node), (node, switch)))
+        });
+        let focused = file.nodes().filter_map(script_block).filter(is_focused);
+        Self {
+            file,
+            stated: stated.into_group_map(),
+            file_wide: file_switches(file),
+            focused: focused.map(|call| call.node).collect(),
+            redefinitions: redefinitions(file),
         }
-        if !focused
-            .iter()
-            .any(|only| only.contains(test) || test.contains(*only))
-        {
+    }
+
+    /// The switches of the routine at `position`, which runs those in `uses`. Only tests have any.
+    pub fn of(&self, position: usize, uses: &BTreeSet<usize>) -> Vec<Switch> {
+        let place = &self.file.places[position];
+        if place.test.is_none() {
+            return Vec::new();
+        }
+        let test = place.node;
+        let stated_in = |position: &usize| self.stated.get(position).into_iter().flatten();
+        let own = uses.iter().chain([&position]).flat_map(stated_in);
+        let shared = stated_in(&REST).filter(|(node, _)| suite_of(*node).contains(test));
+        let stated = own.chain(shared).map(|(_, switch)| switch);
+        let mut switches = stated.chain(&self.file_wide).cloned().collect_vec();
+        switches.extend(test.upwards().flat_map(|holder| self.on(holder)));
+        let takes_in = |only: &Node| only.contains(test) || test.contains(*only);
+        if !self.focused.iter().any(takes_in) {
             switches.extend(
-                focused
+                self.focused
                     .first()
-                    .map(|only| switch(SwitchKind::Focus, Tokens::default(), *only)),
+                    .map(|only| Switch::always(Focus, *only)),
             );
         }
         // A local function that does not pass the call on may stand in for an imported one.
-        for helper in routine.uses.iter().map(|used| &file.places[*used]) {
-            if helper.node.calls().all(|call| call.name() != helper.name)
-                && helper.node.field("receiver").is_none()
-            {
-                switches.push(switch(
-                    SwitchKind::Double,
-                    Tokens::of(&[&helper.name]),
-                    helper.node,
-                ));
+        for helper in uses.iter().map(|used| &self.file.places[*used]) {
+            let passes_on = helper.node.calls().any(|call| call.name() == helper.name);
+            if !passes_on && helper.node.field("receiver").is_none() {
+                switches.push(Switch::double(&helper.name, helper.node));
             }
         }
-        routine.switches = switches;
+        switches
+    }
+
+    /// What switches off a test, or a block, class or module with all that it holds.
+    fn on(&self, holder: Node) -> Vec<Switch> {
+        let decorations = holder.decorations().into_iter();
+        let mut switches = decorations
+            .flat_map(|it| decorated(self.file, it))
+            .collect_vec();
+        if let Some(block) = script_block(holder) {
+            switches.extend(block_switches(self.file, &block));
+        }
+        if let Some(later) = self.redefinitions.get(&holder.index) {
+            switches.push(Switch::always(Shadow, *later));
+        }
+        if is_hidden_class(self.file, holder) {
+            switches.push(Switch::always(Hidden, holder));
+        }
+        if matches!(holder.role(), "consequence" | "alternative")
+            && let Some(choice) = holder.parent()
+            && let Some(condition) = choice.field("condition")
+        {
+            switches.push(Switch::when(Skip, condition.tokens(), choice));
+        }
+        switches
     }
 }
 
-/// Reads `skip`, `skipif(condition)`, `xfail` and their relatives from the tokens of a mark.
-pub(super) fn marks(tokens: &Tokens, node: Node) -> Vec<Switch> {
-    let read = |(at, name): (usize, &String)| {
-        let rest = Tokens::of(&tokens[at + 1..]);
-        let end = rest
-            .outermost()
-            .nth(1)
-            .filter(|_| rest.first().is_some_and(|open| open == "("));
-        let arguments = end
-            .map(|(end, _)| Tokens::of(&rest[1..end]).split(&[","]))
-            .unwrap_or_default();
-        let is_reason = |first: &Tokens| {
-            first.get(1).is_some_and(|sign| sign == "=") && first[0] != "condition"
-        };
-        let first = arguments
-            .into_iter()
-            .next()
-            .filter(|first| !is_reason(first))
-            .unwrap_or_default();
-        let (kind, condition) = match name.as_str() {
-            "skip" | "ignore" | "Disabled" | "Ignore" => (SwitchKind::Skip, Tokens::default()),
-            "skipif" | "skipIf" | "skipUnless" | "runIf" => (SwitchKind::Skip, first),
-            "xfail" if !first.concat().starts_with('"') => (SwitchKind::ExpectedFailure, first),
-            "xfail" | "expectedFailure" | "should_panic" => {
-                (SwitchKind::ExpectedFailure, Tokens::default())
-            }
-            "expected" if tokens.has("Test") => (SwitchKind::ExpectedFailure, Tokens::default()),
-            "enabled" if rest.has("false") => (SwitchKind::Skip, Tokens::default()),
-            name if name.starts_with("Disabled") || name.starts_with("Enabled") => {
-                (SwitchKind::Skip, tokens.clone())
-            }
-            _ => return None,
-        };
-        Some(switch(kind, condition, node))
-    };
-    tokens.iter().enumerate().filter_map(read).collect()
-}
-
 fn decorated(file: &TestFile, decoration: Node) -> Vec<Switch> {
-    let tokens = file.bindings.resolve(&decoration.tokens(), decoration);
+    let tokens = file.value(decoration);
+    // What stands between the parentheses of `#[name(…)]`.
     let arguments = || {
-        let start = tokens
-            .iter()
-            .position(|token| token == "(")
-            .map_or(0, |open| open + 1);
-        Tokens::of(
-            tokens
-                .get(start..tokens.len().saturating_sub(2))
-                .unwrap_or_default(),
-        )
+        let open = tokens.iter().position(|token| token == "(");
+        let inside = open.map_or(0, |open| open + 1)..tokens.len().saturating_sub(2);
+        Tokens::of(tokens.get(inside).unwrap_or_default())
     };
     match decoration.decoration_name().as_str() {
         // A mark on one row switches off that row alone.
         "parametrize" | "case" | "test_case" | "allow" | "doc" | "expect" => Vec::new(),
         "cfg" => {
-            let whole = arguments();
-            let each = whole
-                .last_group()
-                .filter(|(name, _)| name[..] == ["all"])
-                .map_or(vec![whole], |(_, all)| all.split(&[","]));
-            each.into_iter()
-                .filter(|part| part[..] != ["test"])
-                .map(|part| switch(SwitchKind::Skip, part, decoration))
+            let each = match arguments().last_group() {
+                Some((name, all)) if name[..] == ["all"] => all.items(),
+                _ => vec![arguments()],
+            };
+            let others = each.into_iter().filter(|part| part[..] != ["test"]);
+            others
+                .map(|part| Switch::when(Skip, part, decoration))
                 .collect()
         }
         "cfg_attr" => {
-            let condition = arguments()
-                .split(&[","])
-                .into_iter()
-                .next()
-                .unwrap_or_default();
-            marks(&tokens, decoration)
-                .into_iter()
-                .map(|mark| Switch {
-                    condition: condition.clone(),
-                    ..mark
-                })
-                .collect()
+            let mut marks = marks(&tokens, decoration);
+            for mark in &mut marks {
+                mark.condition = arguments().items().into_iter().next().unwrap_or_default();
+            }
+            marks
         }
         _ => marks(&tokens, decoration),
     }
@@ -228,150 +128,114 @@ fn decorated(file: &TestFile, decoration: Node) -> Vec<Switch> {
 
 /// The switches that a statement sets for its test, or outside any for its class or file.
 fn statement<'a>(file: &TestFile<'a>, flow: &Flow<'a, '_>, node: Node<'a>) -> Vec<Switch> {
-    let here = |kind| vec![switch(kind, flow.condition_around(node), node)];
-    let is_python = node.language() == Language::Python;
-    match node.kind() {
-        "inner_attribute_item" => decorated(file, node),
-        "raise_statement" | "throw_statement"
-            if node.tokens().names().any(|name| {
-                matches!(name, "SkipTest" | "TestAbortedException" | "SkipException")
-            }) =>
-        {
-            here(SwitchKind::Skip)
+    const SKIP_ERRORS: &[&str] = &["SkipTest", "TestAbortedException", "SkipException"];
+    let here = |kind| vec![Switch::when(kind, flow.condition_around(node), node)];
+    match (node.kind(), node.field("left").zip(node.field("right"))) {
+        ("inner_attribute_item", _) => return decorated(file, node),
+        ("raise_statement" | "throw_statement", _) if node.tokens().has_any(SKIP_ERRORS) => {
+            return here(Skip);
         }
-        "assignment" | "assignment_expression" => {
-            let (Some(target), Some(value)) = (node.field("left"), node.field("right")) else {
-                return Vec::new();
-            };
-            let path = target.name_path();
-            match path.last().map_or("", String::as_str) {
-                "pytestmark" => marks(&file.bindings.resolve(&value.tokens(), node), node),
-                "__test__" if path.len() == 1 && value.text() != "True" => here(SwitchKind::Hidden),
-                name if path.len() > 1
-                    && !matches!(path[0].as_str(), "self" | "this")
-                    && value.is_function() =>
-                {
-                    vec![switch(SwitchKind::Double, Tokens::of(&[name]), node)]
+        ("assignment" | "assignment_expression", Some((target, value))) => {
+            return match &target.name_path()[..] {
+                [.., name] if name == "pytestmark" => marks(&file.value(value), node),
+                [name] if name == "__test__" && value.text() != "True" => here(Hidden),
+                [owner, .., name] if owner != "self" && owner != "this" && value.is_function() => {
+                    vec![Switch::double(name, node)]
                 }
                 _ => Vec::new(),
-            }
-        }
-        _ => {
-            let Some(call) = node
-                .as_call()
-                .filter(|_| script_block(node).is_none() && node.role() != "function")
-            else {
-                return Vec::new();
             };
-            let is_runner = matches!(&call.path[..], [receiver, _] if matches!(receiver.as_str(), "pytest" | "t" | "this" | "ctx" | "context" | "test"));
-            let is_bare = is_python
-                && call.path.len() == 1
-                && node
-                    .parent()
-                    .is_some_and(|parent| parent.kind() == "expression_statement");
-            let first = || call.arguments().into_iter().next().unwrap_or_default();
-            match call.name() {
-                "skip" | "todo" if is_runner || is_bare => here(SwitchKind::Skip),
-                "skipTest" | "Skip" | "Skipf" | "SkipNow"
-                    if node
-                        .parent()
-                        .is_some_and(|parent| parent.kind() == "expression_statement") =>
-                {
-                    here(SwitchKind::Skip)
-                }
-                "xfail" if is_runner || is_bare => here(SwitchKind::ExpectedFailure),
-                "importorskip" | "assumeTrue" | "assumeFalse" | "assumeThat" | "assumeNotNull"
-                | "assumingThat" => vec![switch(SwitchKind::Skip, first(), node)],
-                "applymarker" | "add_marker" => marks(&first(), node),
-                _ => doubled(&call)
-                    .map(|name| switch(SwitchKind::Double, Tokens::of(&[name]), node))
-                    .into_iter()
-                    .collect(),
-            }
         }
+        _ => {}
+    }
+    let is_plain = |_: &Call| script_block(node).is_none() && node.role() != "function";
+    let Some(call) = node.as_call().filter(is_plain) else {
+        return Vec::new();
+    };
+    let is_runners = match call.path.len() {
+        1 => node.language() == Language::Python && node.stands_alone(),
+        2 => matches!(
+            call.head(),
+            "pytest" | "t" | "this" | "ctx" | "context" | "test"
+        ),
+        _ => false,
+    };
+    match call.name() {
+        "skip" | "todo" if is_runners => here(Skip),
+        "skipTest" | "Skip" | "Skipf" | "SkipNow" if node.stands_alone() => here(Skip),
+        "xfail" if is_runners => here(ExpectedFailure),
+        "importorskip" | "assumeTrue" | "assumeFalse" | "assumeThat" | "assumeNotNull"
+        | "assumingThat" => vec![Switch::when(Skip, call.first_argument(), node)],
+        "applymarker" | "add_marker" => marks(&call.first_argument(), node),
+        _ => Vec::from_iter(doubled(&call).map(|name| Switch::double(&name, node))),
     }
 }
 
 /// The name of the function that a call of a mocking library replaces.
 fn doubled(call: &Call) -> Option<String> {
-    let replaces = call.path.iter().any(|name| {
-        matches!(
-            name.as_str(),
-            "patch" | "setattr" | "stub" | "mockReturnValue" | "mockImplementation"
-        )
-    });
+    if !call.is_through(&[
+        "patch",
+        "setattr",
+        "stub",
+        "mockReturnValue",
+        "mockImplementation",
+    ]) {
+        return None;
+    }
     let spy = call.node.calls().find(|inner| inner.name() == "spyOn");
     let list = spy.as_ref().unwrap_or(call).list;
-    let target = list
-        .children()
-        .take(2)
-        .find_map(Node::string)
-        .filter(|_| replaces && !list.tokens().has("wraps"))?;
+    let target = list.children().take(2).find_map(Node::string);
+    let target = target.filter(|_| !list.tokens().has("wraps"))?;
     target.rsplit('.').next().map(str::to_owned)
 }
 
 fn is_focused(block: &Call) -> bool {
     matches!(block.head(), "fit" | "fdescribe")
-        || block.path.iter().any(|name| name == "only")
+        || block.is_through(&["only"])
         || option(block, "only").is_some()
 }
 
 /// The value of an option such as `{ skip: true }`, unless it is `false`.
 fn option<'a>(block: &Call<'a>, name: &str) -> Option<Node<'a>> {
-    let mut pairs = block
-        .list
-        .children()
-        .filter(|argument| argument.kind() == "object")
-        .flat_map(Node::children);
-    let pair = pairs.find(|pair| {
-        pair.field("key")
-            .unwrap_or(*pair)
-            .text()
-            .trim_matches(['"', '\''])
-            == name
+    let objects = block.list.children().filter(|it| it.kind() == "object");
+    let pair = objects.flat_map(Node::children).find(|pair| {
+        let key = pair.field("key").unwrap_or(*pair).text();
+        key.trim_matches(['"', '\'']) == name
     })?;
     Some(pair.field("value").unwrap_or(pair)).filter(|value| value.text() != "false")
 }
 
 fn block_switches(file: &TestFile, block: &Call) -> Vec<Switch> {
-    let always = |kind| switch(kind, Tokens::default(), block.node);
-    let has = |names: &[&str]| block.path.iter().any(|name| names.contains(&name.as_str()));
-    let callee = block
-        .node
-        .field("function")
-        .filter(|_| has(&["skipIf", "runIf"]));
-    let mut switches = callee
-        .map(|callee| marks(&callee.tokens(), block.node))
-        .unwrap_or_default();
-    let is_pending =
-        block.list.children().count() == 1 && !block.list.children().any(Node::is_function);
-    switches.extend(
-        (is_pending
-            || has(&[
-                "skip",
-                "todo",
-                "fixme",
-                "xit",
-                "xtest",
-                "xdescribe",
-                "xcontext",
-            ]))
-        .then(|| always(SwitchKind::Skip)),
-    );
-    switches.extend(has(&["failing", "fails"]).then(|| always(SwitchKind::ExpectedFailure)));
-    for value in ["skip", "todo"]
-        .iter()
-        .filter_map(|name| option(block, name))
+    const SKIPS: &[&str] = &[
+        "skip",
+        "todo",
+        "fixme",
+        "xit",
+        "xtest",
+        "xdescribe",
+        "xcontext",
+    ];
+    let mut switches = Vec::new();
+    if block.is_through(&["skipIf", "runIf"])
+        && let Some(callee) = block.node.field("function")
     {
-        let condition = file.bindings.resolve(&value.tokens(), value);
-        let is_constant = condition.names().next().is_none();
-        switches.push(switch(
-            SwitchKind::Skip,
-            if is_constant {
-                Tokens::default()
-            } else {
-                condition
-            },
+        switches = marks(&callee.tokens(), block.node);
+    }
+    let only_argument = block.list.children().exactly_one();
+    let is_pending = only_argument.is_ok_and(|title| !title.is_function());
+    if is_pending || block.is_through(SKIPS) {
+        switches.push(Switch::always(Skip, block.node));
+    }
+    if block.is_through(&["failing", "fails"]) {
+        switches.push(Switch::always(ExpectedFailure, block.node));
+    }
+    for value in [option(block, "skip"), option(block, "todo")]
+        .into_iter()
+        .flatten()
+    {
+        let condition = Some(file.value(value)).filter(|it| !it.is_constant());
+        switches.push(Switch::when(
+            Skip,
+            condition.unwrap_or_default(),
             block.node,
         ));
     }

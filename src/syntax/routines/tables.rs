@@ -2,56 +2,39 @@
 
 use itertools::Itertools;
 
-use super::TestFile;
-use super::guards::Flow;
+use super::file::TestFile;
 use super::relation::{Demand, Relation};
-use crate::syntax::{Language, Node, Tokens};
+use crate::syntax::{Call, Language, Node, Tokens};
 
-/// Each row with the loop or decoration that uses it.
-pub(super) fn rows<'a>(file: &TestFile<'a>, flow: &Flow) -> Vec<(Node<'a>, Node<'a>, Demand)> {
+/// Functions that hand on the elements which they are given.
+const COMBINATORS: [&str; 5] = ["enumerate", "zip", "entries", "product", "chain"];
+
+/// Each row with the loop or decoration that uses it. A loop counts only if it has a check.
+pub(super) fn rows<'a>(
+    file: &TestFile<'a>,
+    has_check: impl Fn(Node) -> bool,
+) -> Vec<(Node<'a>, Node<'a>, Demand)> {
     let mut found = Vec::new();
     for user in file.nodes() {
         let row = |node: Node<'a>, tokens: Tokens| {
-            (
-                user,
-                node,
-                Demand::new(
-                    Relation::Row,
-                    [without_labels(file.bindings.resolve(&tokens, node))],
-                ),
-            )
+            let values = without_labels(file.bindings.resolve(&tokens, node));
+            (user, node, Demand::new(Relation::Row, [values]))
         };
-        if matches!(user.kind(), "attribute_item" | "annotation" | "decorator") {
-            let is_row = matches!(
-                user.decoration_name().as_str(),
-                "case" | "test_case" | "example"
-            );
-            let tokens = user.tokens();
-            let inside = tokens
-                .iter()
-                .skip_while(|token| *token != "(")
-                .collect_vec();
-            found.extend(
-                is_row.then(|| row(user, Tokens::of(&inside[..inside.len().saturating_sub(1)]))),
-            );
-        }
-        let Some(table) = table_of(user).filter(|_| !is_loop(user) || flow.has_check(user)) else {
+        found.extend(attached_row(user).map(|tokens| row(user, tokens)));
+        let Some(table) = table_of(user).filter(|_| !user.is_loop() || has_check(user)) else {
             continue;
         };
-        found.extend(
-            rounds(file, table).map(|count| (user, table, Demand::new(Relation::Rounds, [count]))),
-        );
+        if let Some(count) = rounds(file, table) {
+            found.push((user, table, Demand::new(Relation::Rounds, [count])));
+        }
+        // JUnit's CSV rows, and Jest's tables in a template string.
+        let is_sheet = user.decoration_name() == "CsvSource" || table.kind() == "template_string";
         for node in elements(file, table, 0) {
-            // JUnit's CSV rows, and Jest's tables in a template string.
-            let is_sheet = user.decoration_name() == "CsvSource"
-                || node.kind() == "template_string" && node == table;
             match node.string().filter(|_| is_sheet) {
-                Some(sheet) => found.extend(
-                    sheet
-                        .lines()
-                        .filter(|line| !line.trim().is_empty())
-                        .map(|line| row(node, cells(line))),
-                ),
+                Some(sheet) => {
+                    let lines = sheet.lines().filter(|line| !line.trim().is_empty());
+                    found.extend(lines.map(|line| row(node, cells(line))));
+                }
                 None => found.push(row(node, unlabelled(node))),
             }
         }
@@ -59,23 +42,18 @@ pub(super) fn rows<'a>(file: &TestFile<'a>, flow: &Flow) -> Vec<(Node<'a>, Node<
     found
 }
 
-pub(super) fn is_loop(node: Node) -> bool {
-    matches!(
-        node.kind(),
-        "for_statement"
-            | "for_in_statement"
-            | "for_expression"
-            | "enhanced_for_statement"
-            | "range_clause"
-            | "while_statement"
-            | "while_expression"
-            | "loop_expression"
-    )
+/// The arguments of a decoration that is one row, such as `#[case(1, 2)]`.
+fn attached_row(node: Node) -> Option<Tokens> {
+    let is_row = matches!(node.kind(), "attribute_item" | "annotation" | "decorator")
+        && matches!(&*node.decoration_name(), "case" | "test_case" | "example");
+    let tokens = is_row.then(|| node.tokens())?;
+    let inside = tokens.iter().skip_while(|it| *it != "(").collect_vec();
+    Some(Tokens::of(&inside[..inside.len().saturating_sub(1)]))
 }
 
 /// The expression that supplies the cases of a loop or a parametrised test.
 fn table_of(node: Node) -> Option<Node> {
-    if is_loop(node) && node.kind() != "range_clause" {
+    if node.is_loop() && node.kind() != "range_clause" {
         let header = node
             .children()
             .find(|part| matches!(part.kind(), "range_clause" | "for_clause"))
@@ -92,18 +70,14 @@ fn table_of(node: Node) -> Option<Node> {
     }
     let call = node.as_call()?;
     let keyword = |name: &str| {
-        call.list
-            .children()
-            .find(|argument| argument.field("name").is_some_and(|key| key.text() == name))?
+        let mut arguments = call.list.children();
+        arguments
+            .find(|it| it.name().as_deref() == Some(name))?
             .field("value")
     };
+    let is_curried = node.field("function").and_then(Node::as_call).is_some();
     match call.name() {
-        _ if node
-            .field("function")
-            .is_some_and(|callee| callee.as_call().is_some()) =>
-        {
-            None
-        }
+        _ if is_curried => None,
         "parametrize" => keyword("argvalues").or(call.list.children().nth(1)),
         "fixture" => keyword("params"),
         "each" | "for" if call.list.is_string() => Some(call.list),
@@ -124,102 +98,82 @@ fn elements<'a>(file: &TestFile<'a>, table: Node<'a>, depth: usize) -> Vec<Node<
     let mut found = Vec::new();
     let mut nodes = table.descendants().peekable();
     while let Some(node) = nodes.next() {
-        let list = node
-            .as_call()
-            .filter(|call| matches!(call.name(), "of" | "asList"))
-            .map(|call| call.list);
-        let is_collection = matches!(
-            node.kind(),
-            "list"
-                | "tuple"
-                | "set"
-                | "dictionary"
-                | "expression_list"
-                | "array"
-                | "object"
-                | "array_expression"
-                | "literal_value"
-                | "array_initializer"
-                | "element_value_array_initializer"
-        ) && !(node.kind() == "expression_list"
-            && node.language() == Language::Go);
-        let is_macro_list = node.kind() == "token_tree" && node.text().starts_with('[');
-        if let Some(list) = list.or(Some(node).filter(|_| is_collection || is_macro_list)) {
+        let is_java_string = node.is_string() && node.language() == Language::Java;
+        if let Some(list) = collection(node) {
             for element in list.children() {
-                let is_spread =
-                    matches!(element.kind(), "list_splat" | "spread_element") && depth < DEEPEST;
-                found.extend(if is_spread {
-                    elements(file, element, depth + 1)
+                if matches!(element.kind(), "list_splat" | "spread_element") && depth < DEEPEST {
+                    found.extend(elements(file, element, depth + 1));
                 } else {
-                    vec![element]
-                });
+                    found.push(element);
+                }
             }
             while nodes.next_if(|inner| node.contains(*inner)).is_some() {}
-        } else if node.is_string()
-            && node.text().starts_with("\"\"\"")
-            && node.language() == Language::Java
-        {
+        } else if is_java_string && node.text().starts_with("\"\"\"") {
             found.push(node);
         } else if depth < DEEPEST
-            && (node.kind() == "identifier"
-                || node.is_string() && node.language() == Language::Java)
+            && (node.kind() == "identifier" || is_java_string)
+            && let Some(source) = source_of(file, node, table)
         {
-            let name = node.string().unwrap_or_else(|| node.text().into_owned());
-            let is_argument = node
-                .ancestors()
-                .take_while(|above| table.contains(*above))
-                .any(|above| {
-                    above.as_call().is_some_and(|call| {
-                        call.list.contains(node)
-                            && !matches!(
-                                call.name(),
-                                "enumerate"
-                                    | "zip"
-                                    | "entries"
-                                    | "keys"
-                                    | "sorted"
-                                    | "list"
-                                    | "product"
-                                    | "chain"
-                            )
-                    })
-                });
-            let helper = || {
-                file.places[*file.helpers.get(&name)?.first()?]
-                    .node
-                    .field("body")
-            };
-            let source = file
-                .bindings
-                .value(&name, node)
-                .or_else(helper)
-                .filter(|source| !is_argument && !source.contains(node));
-            found.extend(
-                source
-                    .into_iter()
-                    .flat_map(|source| elements(file, source, depth + 1)),
-            );
+            found.extend(elements(file, source, depth + 1));
         }
     }
     // What the code under test returns is no table, even if a list went into the call.
-    let is_computed = table.as_call().is_some_and(|call| {
-        let takes_list = found
-            .first()
-            .is_some_and(|first| call.list.contains(*first));
-        takes_list
-            && !matches!(
-                call.name(),
-                "enumerate" | "zip" | "entries" | "product" | "chain" | "of" | "asList" | "vec"
-            )
-    });
+    let is_computed = table
+        .as_call()
+        .zip(found.first())
+        .is_some_and(|(call, first)| {
+            let builds = matches!(call.name(), "of" | "asList" | "vec");
+            call.list.contains(*first) && !builds && !COMBINATORS.contains(&call.name())
+        });
     if is_computed { Vec::new() } else { found }
+}
+
+/// The node whose children are the elements, if this one writes out a collection.
+fn collection(node: Node) -> Option<Node> {
+    match node.kind() {
+        "list"
+        | "tuple"
+        | "set"
+        | "dictionary"
+        | "array"
+        | "object"
+        | "array_expression"
+        | "literal_value"
+        | "array_initializer"
+        | "element_value_array_initializer" => Some(node),
+        "expression_list" if node.language() != Language::Go => Some(node),
+        "token_tree" if node.text().starts_with('[') => Some(node),
+        _ => node
+            .as_call()
+            .filter(|call| matches!(call.name(), "of" | "asList"))
+            .map(|call| call.list),
+    }
+}
+
+/// The value or the local function behind a name in `table`, unless other code gets it first.
+fn source_of<'a>(file: &TestFile<'a>, name: Node<'a>, table: Node<'a>) -> Option<Node<'a>> {
+    let transforms = |call: Call| {
+        let reorders = matches!(call.name(), "keys" | "sorted" | "list");
+        call.list.contains(name) && !reorders && !COMBINATORS.contains(&call.name())
+    };
+    let holders = name.ancestors().take_while(|above| table.contains(*above));
+    if holders.filter_map(Node::as_call).any(transforms) {
+        return None;
+    }
+    let text = name.string().unwrap_or_else(|| name.text().into_owned());
+    let helper = || {
+        file.places[*file.helpers.get(&text)?.first()?]
+            .node
+            .field("body")
+    };
+    let source = file.bindings.value(&text, name).or_else(helper);
+    source.filter(|source| !source.contains(name))
 }
 
 /// The upper bound of `range(100)`, `0..100` or `i < 100`.
 fn rounds(file: &TestFile, table: Node) -> Option<Tokens> {
-    let tokens = file.bindings.resolve(&table.tokens(), table);
-    let counts = tokens.first().is_some_and(|first| first == "range")
-        || ["..", "..=", "<", "<="].iter().any(|sign| tokens.has(sign));
+    let tokens = file.value(table);
+    let counts = tokens.at(0) == "range" || tokens.has_any(&["..", "..=", "<", "<="]);
     let bound = tokens
         .iter()
         .filter_map(|token| token.parse::<u64>().ok())
@@ -231,6 +185,7 @@ fn rounds(file: &TestFile, table: Node) -> Option<Tokens> {
 
 /// The expression that makes a loop leave out cases, or run over none.
 pub(super) fn limit(file: &TestFile, user: Node) -> Option<Tokens> {
+    const LONGEST_QUOTED: usize = 24;
     let table = table_of(user)?;
     let written = table.tokens();
     let value = file.bindings.resolve(&written, table).bare();
@@ -238,42 +193,28 @@ pub(super) fn limit(file: &TestFile, user: Node) -> Option<Tokens> {
         value.concat().as_str(),
         "[]" | "()" | "{}" | "False" | "false" | "0" | "range(0)" | "0..0"
     );
-    let is_cut = written.outermost().any(|(_, token)| {
-        matches!(
-            token,
-            "take" | "skip" | "slice" | "filter" | "step_by" | "limit"
-        )
-    }) || matches!(
+    let outline = Tokens::of(&written.outermost().map(|(_, token)| token).collect_vec());
+    let is_index = matches!(
         table.kind(),
         "slice_expression" | "subscript" | "index_expression"
-    ) && (written.has(":") || written.has(".."))
+    );
+    let is_cut = outline.has_any(&["take", "skip", "slice", "filter", "step_by", "limit"])
+        || is_index && written.has_any(&[":", ".."])
         || table.children().any(|clause| clause.kind() == "if_clause");
-    let filter = || Tokens::of(&written.outermost().map(|(_, token)| token).collect_vec());
-    (is_empty || is_cut).then(|| {
-        if written.len() > 24 {
-            filter()
-        } else {
-            written.clone()
-        }
-    })
+    let is_long = written.len() > LONGEST_QUOTED;
+    (is_empty || is_cut).then_some(if is_long { outline } else { written })
 }
 
 /// Whether a row carries a mark or a field that takes it out of the run.
 pub(super) fn is_switched_off(row: Node) -> bool {
-    row.tokens()
-        .iter()
-        .tuple_windows()
-        .any(|(before, name, after)| {
-            let is_off = matches!(
-                name.to_lowercase().as_str(),
-                "skip" | "skipif" | "xfail" | "ignore" | "disabled"
-            );
-            is_off
-                && (before == "." && row.language() == Language::Python
-                    || after == ":"
-                        && matches!(before.as_str(), "{" | ",")
-                        && !row.text().contains(": false"))
-        })
+    row.tokens().windows(3).any(|around| {
+        let is_mark = around[0] == "." && row.language() == Language::Python;
+        let is_field = matches!(&*around[0], "{" | ",") && around[2] == ":";
+        matches!(
+            &*around[1].to_lowercase(),
+            "skip" | "skipif" | "xfail" | "ignore" | "disabled"
+        ) && (is_mark || is_field && !row.text().contains(": false"))
+    })
 }
 
 fn cells(line: &str) -> Tokens {
@@ -323,9 +264,7 @@ fn is_label(name: &str) -> bool {
 fn without_labels(row: Tokens) -> Tokens {
     let mut kept = Vec::new();
     let mut tokens = row.iter().enumerate();
-    let fields = row
-        .last_group()
-        .map_or(0, |(_, inner)| inner.split(&[","]).len());
+    let fields = row.last_group().map_or(0, |(_, inner)| inner.items().len());
     while let Some((at, token)) = tokens.next() {
         if fields > 2
             && is_label(token)
