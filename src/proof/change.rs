@@ -1,6 +1,7 @@
 //! What is claimed of a commit, and what it changes.
 
 use std::collections::HashMap;
+use std::iter::zip;
 
 use anyhow::{Context, Result};
 
@@ -67,6 +68,28 @@ impl<'a> Change<'a> {
     /// A changed file on base, by its old path. None for one that is unchanged or new, or a link.
     pub fn before(&self, path: &str) -> Option<&[u8]> {
         self.before.get(path).map(Vec::as_slice)
+    }
+
+    /// What a changed file held on base, wherever it stood.
+    pub fn original(&self, file: &FileDiff) -> Option<&[u8]> {
+        self.before(&file.old.as_ref()?.path)
+    }
+
+    /// The old and new paths of the changed files.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().flat_map(FileDiff::paths)
+    }
+
+    /// Whether a file of the commit has `text` in it, other than as part of a longer word.
+    pub fn mentions(&self, commit: &Oid, text: &str) -> Result<bool> {
+        Ok(!self.repo.files_containing(commit, &[text])?.is_empty())
+    }
+
+    /// Files of a commit with their contents. One that is missing is empty.
+    pub fn files_of(&self, commit: &Oid, paths: Vec<String>) -> Result<Vec<(String, Vec<u8>)>> {
+        let names = paths.iter().map(|path| format!("{commit}:{path}"));
+        let blobs = self.repo.read_objects(names)?.into_iter();
+        Ok(zip(paths, blobs.map(Option::unwrap_or_default)).collect())
     }
 
     /// A changed file on the branch, by its new path.

@@ -37,6 +37,10 @@ impl Finding {
         }
     }
 
+    pub(super) fn blocking_if(self, blocks: bool) -> Self {
+        Self { blocks, ..self }
+    }
+
     /// Takes a line number, or `None` for the whole file.
     pub fn at(self, path: &str, line: impl Into<Option<u32>>) -> Self {
         let place = Some(Place {
@@ -65,5 +69,13 @@ pub(super) fn listed(names: impl IntoIterator<Item = impl fmt::Display>) -> Stri
     match names.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
+    }
+}
+
+/// The end of a sentence that names one of several.
+pub(super) fn and_more(others: usize) -> String {
+    match others {
+        0 => String::new(),
+        _ => format!(" (and {others} more)"),
     }
 }

@@ -4,14 +4,17 @@
 //! the same name, or in any test code that the branch added. So a test may be renamed, moved, split
 //! or folded into a table, but what it checked cannot go.
 
+use std::cmp::Reverse;
+
 use itertools::Itertools;
 
+use super::citing::{cite, contrast};
 use super::pairing::{Located, Pairing};
+use super::permission::may_change;
 use super::sameness::new_guard;
-use super::search::{Fate, Search, is_armed, is_binding};
+use super::search::{Fate, Search, Spot, is_armed, is_binding};
 use super::versions::Versions;
-use super::{cite, contrast, may_change};
-use crate::proof::Finding;
+use crate::proof::finding::{Finding, and_more};
 use crate::syntax::{Expectation, Guard, Relation, Switch, SwitchKind, is_test_path};
 
 pub(super) fn check(versions: &Versions) -> Vec<Finding> {
@@ -20,13 +23,8 @@ pub(super) fn check(versions: &Versions) -> Vec<Finding> {
     let fates = search.fates();
     let judged = (0..pairing.old.len()).filter(|old| !is_released(versions, &pairing.old[*old]));
     let unread = versions.unread.iter().filter(|path| is_test_path(path));
-    let unread = unread.map(|path| {
-        Finding::advice(
-            "test-unread",
-            "This test file is over 2 MiB, so only trials checked it.",
-        )
-        .at(path, None)
-    });
+    let message = "This test file is over 2 MiB, so only trials checked it.";
+    let unread = unread.map(|path| Finding::advice("test-unread", message).at(path, None));
     judged
         .filter_map(|old| search.finding(old, &fates[old]))
         .chain(unread)
@@ -42,89 +40,67 @@ fn is_released(versions: &Versions, old: &Located) -> bool {
         .version
         .routines
         .iter()
-        .filter(|user| old.position == 0 || user.uses.contains(&old.position));
+        .filter(|user| old.is_rest() || user.uses.contains(&old.position));
     let mut users = users.filter_map(|user| user.test.as_ref()).peekable();
     may_change(ticket, old.path(), old.name())
-        || old.routine.test.is_none()
+        || !old.is_test()
             && users.peek().is_some()
             && users.all(|user| may_change(ticket, old.path(), &user.qualified))
 }
 
 impl Search<'_> {
     fn finding(&self, old: usize, fates: &[Fate]) -> Option<Finding> {
-        let before = &self.pairing.old[old];
-        let subject = match (&before.routine.test, before.position) {
-            (Some(_), _) => cite(before.name()),
-            (None, 0) => "The test code of this file".to_owned(),
-            (None, _) => format!("The test helper {}", cite(before.name())),
-        };
-        let partner = self.pairing.partners[old];
-        let disarmed = fates
-            .iter()
-            .positions(|fate| matches!(fate, Fate::Disarmed(_)))
-            .next();
-        let host = disarmed.and_then(|position| {
-            if let Fate::Disarmed(spot) = fates[position] {
-                Some(spot)
-            } else {
-                None
-            }
+        let (before, partner) = (&self.pairing.old[old], self.pairing.partners[old]);
+        let expectations = || before.routine.expectations.iter().zip(fates);
+        let disarmed = expectations().find_map(|(own, fate)| match fate {
+            Fate::Disarmed(spot) => Some((own, *spot)),
+            _ => None,
         });
-        if let Some(new) = partner.or(host.map(|spot| spot.0))
+        if let Some(new) = partner.or(disarmed.map(|(_, spot)| spot.0))
             && let Some(switch) = self.new_switch(old, new)
         {
             return Some(
-                switched_off(&subject, switch).at(self.pairing.new[new].path(), switch.line),
+                switched_off(before, switch).at(self.pairing.new[new].path(), switch.line),
             );
         }
-        let expectations = &before.routine.expectations;
-        if let (Some(position), Some(spot)) = (disarmed, host)
-            && let Some(guard) = new_guard(&expectations[position].guards, &self.at(spot).guards)
-        {
-            let check = cite(&expectations[position].written);
-            let message = match guard {
-                Guard::Condition(condition) => format!(
-                    "{subject} now checks {check} only depending on {}.",
-                    cite(condition)
-                ),
-                Guard::Unreachable => format!("{subject} no longer reaches {check}."),
-                Guard::Swallowed => {
-                    format!("{subject} now catches and drops a failure of {check}.")
-                }
-            };
-            return Some(
-                Finding::blocking("test-weakened", message)
-                    .at(self.pairing.new[spot.0].path(), self.at(spot).line),
-            );
+        if let Some(finding) = disarmed.and_then(|(own, spot)| self.guarded(before, own, spot)) {
+            return Some(finding);
         }
-        let lost = expectations
-            .iter()
-            .zip(fates)
+        let lost = expectations()
             .filter(|(_, fate)| **fate != Fate::Kept)
             .map(|(own, _)| own)
             .collect_vec();
-        let binding = expectations.iter().filter(|own| is_binding(own)).count();
+        let binding = expectations().filter(|(own, _)| is_binding(own)).count();
         match partner {
-            _ if binding == 0 => self.smoke_test(old, &subject),
-            None if before.routine.test.is_some() && lost.len() == binding => {
-                Some(removed(&subject, before))
-            }
+            _ if binding == 0 => self.smoke_test(old),
+            _ if lost.is_empty() => None,
+            Some(partner) => Some(self.weakened(before, partner, &lost)),
+            None if before.is_test() && lost.len() == binding => Some(removed(before)),
             // A helper that goes is judged through the tests that used it.
-            None if before.routine.test.is_none()
-                && before.position > 0
-                && !self.has_users(before) =>
-            {
-                None
+            None if !before.is_test() && !before.is_rest() && !self.has_users(before) => None,
+            None => {
+                let what = format!("is gone, and no new test checks {}", cite(&lost[0].written));
+                Some(about(before, "test-weakened", &what).at(before.path(), lost[0].line))
             }
-            _ => Some(self.weakened(&subject, old, lost.first()?, lost.len() - 1)),
         }
+    }
+
+    /// Says what now keeps a check from counting.
+    fn guarded(&self, before: &Located, own: &Expectation, spot: Spot) -> Option<Finding> {
+        let (check, new) = (cite(&own.written), self.at(spot));
+        let what = match new_guard(&own.guards, &new.guards)? {
+            Guard::Condition(on) => format!("now checks {check} only depending on {}", cite(on)),
+            Guard::Unreachable => format!("no longer reaches {check}"),
+            Guard::Swallowed => format!("now catches and drops a failure of {check}"),
+        };
+        Some(about(before, "test-weakened", &what).at(self.pairing.new[spot.0].path(), new.line))
     }
 
     /// Whether a test that used an old helper is still there.
     fn has_users(&self, helper: &Located) -> bool {
         let is_user = |old: &Located| {
             std::ptr::eq(old.version, helper.version)
-                && old.routine.test.is_some()
+                && old.is_test()
                 && old.routine.uses.contains(&helper.position)
         };
         self.pairing
@@ -135,8 +111,8 @@ impl Search<'_> {
     }
 
     /// A test with no check still shows that some code runs without an error.
-    fn smoke_test(&self, old: usize, subject: &str) -> Option<Finding> {
-        let before = Some(&self.pairing.old[old]).filter(|before| before.routine.test.is_some())?;
+    fn smoke_test(&self, old: usize) -> Option<Finding> {
+        let before = Some(&self.pairing.old[old]).filter(|before| before.is_test())?;
         let is_runner =
             |name: &&str| matches!(*name, "it" | "test") || *name == before.routine.name;
         let calls = before
@@ -151,18 +127,14 @@ impl Search<'_> {
                 || self.versions.drops(name)
         };
         let Some(partner) = self.pairing.partners[old] else {
-            let unpaired = (0..self.pairing.new.len())
-                .filter(|new| !self.pairing.partners.contains(&Some(*new)));
-            let mut heirs = unpaired.filter(|new| {
-                self.pairing.new[*new].routine.test.is_some()
-                    && self.new_switch(old, *new).is_none()
-            });
-            let is_renamed = heirs.any(|new| {
-                calls
-                    .iter()
-                    .all(|name| reaches(&self.pairing.new[new], name))
-            });
-            return (!is_renamed).then(|| removed(subject, before));
+            let is_heir = |(position, new): (usize, &Located)| {
+                new.is_test()
+                    && !self.pairing.partners.contains(&Some(position))
+                    && self.new_switch(old, position).is_none()
+                    && calls.iter().all(|name| reaches(new, name))
+            };
+            let is_renamed = self.pairing.new.iter().enumerate().any(is_heir);
+            return (!is_renamed).then(|| removed(before));
         };
         let after = &self.pairing.new[partner];
         let runs = |it: &Located| it.routine.expectations.iter().map(is_armed).collect_vec();
@@ -172,140 +144,109 @@ impl Search<'_> {
             || !calls.is_empty()
                 && !calls.iter().any(|name| reaches(after, name))
                 && runs(after).is_empty();
-        let message = format!("{subject} can no longer fail on the code that it ran.");
-        is_emptied.then(|| {
-            Finding::blocking("test-emptied", message).at(after.path(), after.routine.line)
-        })
+        let what = "can no longer fail on the code that it ran";
+        is_emptied.then(|| about(before, "test-emptied", what).at(after.path(), after.routine.line))
     }
 
-    fn weakened(&self, subject: &str, old: usize, lost: &Expectation, others: usize) -> Finding {
-        let Some(partner) = self.pairing.partners[old] else {
-            let message = format!(
-                "{subject} is gone, and no new test checks {}.",
-                cite(&lost.written)
-            );
-            return Finding::blocking("test-weakened", message)
-                .at(self.pairing.old[old].path(), lost.line);
-        };
-        let after = &self.pairing.new[partner];
-        if !after
-            .routine
-            .expectations
-            .iter()
-            .any(|own| own.demand.is_check())
-            && lost.demand.is_check()
-        {
-            let message = format!(
-                "{subject} no longer checks anything; it checked {}.",
-                cite(&lost.written)
-            );
-            return Finding::blocking("test-emptied", message).at(after.path(), after.routine.line);
+    /// Tells of the first of the `lost` expectations, of which there is at least one.
+    fn weakened(&self, before: &Located, partner: usize, lost: &[&Expectation]) -> Finding {
+        let (after, more) = (&self.pairing.new[partner], and_more(lost.len() - 1));
+        let (lost, check) = (lost[0], cite(&lost[0].written));
+        if !after.routine.has_check() && lost.demand.is_check() {
+            let what = format!("no longer checks anything; it checked {check}");
+            return about(before, "test-emptied", &what).at(after.path(), after.routine.line);
         }
-        let is_row = lost.demand.relation == Relation::Row;
-        let spare = self
-            .spots(partner)
-            .filter(|spot| !self.taken.contains(spot))
-            .map(|spot| self.at(spot));
-        let spare = spare.filter(|new| {
-            !matches!(new.demand.relation, Relation::Runs(_))
-                && (new.demand.relation == Relation::Row) == is_row
-        });
-        let shared = |new: &&Expectation| {
-            (
-                new.written == lost.written,
-                lost.demand
-                    .operands
-                    .iter()
-                    .flat_map(|operand| operand.iter())
-                    .filter(|token| {
-                        token.len() > 1
-                            && new.demand.operands.iter().any(|operand| operand.has(token))
-                    })
-                    .count(),
-            )
-        };
-        let heir = spare
-            .collect_vec()
-            .into_iter()
-            .rev()
-            .max_by_key(shared)
-            .filter(|new| shared(new) > (false, if is_row { 1 } else { 0 }));
-        let what = match heir {
-            Some(new) if is_row => format!(
-                "lost the case {}; the nearest new one is {}",
-                cite(&lost.written),
+        let heir = self.nearest(lost, partner);
+        let what = match (heir, is_row(lost)) {
+            (Some(new), true) => format!(
+                "lost the case {check}; the nearest new one is {}",
                 cite(&new.written)
             ),
-            Some(new) => {
-                // Where the difference hides behind a variable, show the variable's value.
-                let is_hidden = new.written == lost.written
-                    || new.demand.relation == lost.demand.relation
-                        && new.demand.operands.last() == lost.demand.operands.last();
-                let (before, after) = if is_hidden {
-                    contrast(&lost.demand, &new.demand)
-                } else {
-                    contrast(&lost.written, &new.written)
-                };
+            (Some(new), false) => {
+                let (before, after) = difference(lost, new);
                 format!("checked {before}, and now checks {after}")
             }
-            None if is_row => format!("lost the case {}", cite(&lost.written)),
-            None => format!("no longer checks {}", cite(&lost.written)),
-        };
-        let more = if others > 0 {
-            format!(" (and {others} more)")
-        } else {
-            String::new()
+            (None, true) => format!("lost the case {check}"),
+            (None, false) => format!("no longer checks {check}"),
         };
         let line = heir.map_or(after.routine.line, |new| new.line);
-        Finding::blocking("test-weakened", format!("{subject} {what}{more}."))
-            .at(after.path(), line)
+        about(before, "test-weakened", &(what + &more)).at(after.path(), line)
+    }
+
+    /// The new expectation of a routine that most resembles a lost one.
+    fn nearest(&self, lost: &Expectation, routine: usize) -> Option<&Expectation> {
+        let likeness = |new: &&Expectation| {
+            let tokens = lost.demand.operands.iter().flat_map(|it| it.iter());
+            let is_shared = |token: &&String| {
+                token.len() > 1 && new.demand.operands.iter().any(|it| it.has(token))
+            };
+            (
+                new.written == lost.written,
+                tokens.filter(is_shared).count(),
+            )
+        };
+        let free = self
+            .spots(routine)
+            .filter(|spot| !self.taken.contains(spot));
+        free.map(|spot| self.at(spot))
+            .filter(|new| {
+                !matches!(new.demand.relation, Relation::Runs(_)) && is_row(new) == is_row(lost)
+            })
+            .min_by_key(|new| Reverse(likeness(new)))
+            .filter(|new| likeness(new) > (false, usize::from(is_row(lost))))
     }
 }
 
-fn removed(subject: &str, before: &Located) -> Finding {
-    let message = format!("{subject} is no longer a test, and no new test checks what it did.");
-    Finding::blocking("test-removed", message).at(before.path(), before.routine.line)
+fn is_row(expectation: &Expectation) -> bool {
+    expectation.demand.relation == Relation::Row
 }
 
-fn switched_off(subject: &str, switch: &Switch) -> Finding {
-    let cause = cite(&switch.written);
-    let (id, what) = match switch.kind {
-        SwitchKind::Skip if switch.condition.is_empty() => {
-            ("test-skipped", format!("is now skipped by {cause}"))
-        }
-        SwitchKind::Skip if switch.written.contains(&switch.condition[0]) => {
-            ("test-skipped", format!("can now be skipped by {cause}"))
-        }
-        SwitchKind::Skip => (
-            "test-skipped",
-            format!(
-                "can now be skipped by {cause}, depending on {}",
-                cite(&switch.condition)
-            ),
-        ),
-        SwitchKind::ExpectedFailure => (
-            "test-skipped",
-            format!("is now expected to fail, by {cause}"),
-        ),
-        SwitchKind::Focus => (
-            "test-skipped",
-            format!("is now left out, because {cause} runs alone"),
-        ),
-        SwitchKind::Shadow => (
-            "test-shadowed",
-            format!("no longer runs, because {cause} takes its name"),
-        ),
-        SwitchKind::Hidden => (
-            "test-removed",
-            format!("is no longer collected by the runner, because of {cause}"),
-        ),
-        SwitchKind::Double => (
-            "test-weakened",
-            format!(
-                "now checks a stand-in for {}, set up by {cause}",
-                cite(&switch.condition)
-            ),
-        ),
+/// Where the difference hides behind a variable, this shows the variable's value.
+fn difference(old: &Expectation, new: &Expectation) -> (String, String) {
+    let (before, after) = (&old.demand, &new.demand);
+    let expects_same =
+        before.relation == after.relation && before.operands.last() == after.operands.last();
+    match old.written == new.written || expects_same {
+        true => contrast(before, after),
+        false => contrast(&old.written, &new.written),
+    }
+}
+
+/// A finding whose message goes on from the name of a routine of base.
+fn about(routine: &Located, id: &'static str, what: &str) -> Finding {
+    let subject = match routine {
+        _ if routine.is_test() => cite(routine.name()),
+        _ if routine.is_rest() => "The test code of this file".to_owned(),
+        _ => format!("The test helper {}", cite(routine.name())),
     };
     Finding::blocking(id, format!("{subject} {what}."))
+}
+
+fn removed(before: &Located) -> Finding {
+    let what = "is no longer a test, and no new test checks what it did";
+    about(before, "test-removed", what).at(before.path(), before.routine.line)
+}
+
+fn switched_off(before: &Located, switch: &Switch) -> Finding {
+    use SwitchKind::*;
+    let (cause, condition) = (cite(&switch.written), cite(&switch.condition));
+    let what = match switch.kind {
+        Skip if switch.condition.is_empty() => format!("is now skipped by {cause}"),
+        Skip if switch.written.contains(&switch.condition[0]) => {
+            format!("can now be skipped by {cause}")
+        }
+        Skip => format!("can now be skipped by {cause}, depending on {condition}"),
+        ExpectedFailure => format!("is now expected to fail, by {cause}"),
+        Focus => format!("is now left out, because {cause} runs alone"),
+        Shadow => format!("no longer runs, because {cause} takes its name"),
+        Hidden => format!("is no longer collected by the runner, because of {cause}"),
+        Double => format!("now checks a stand-in for {condition}, set up by {cause}"),
+    };
+    let id = match switch.kind {
+        Skip | ExpectedFailure | Focus => "test-skipped",
+        Shadow => "test-shadowed",
+        Hidden => "test-removed",
+        Double => "test-weakened",
+    };
+    about(before, id, &what)
 }

@@ -2,26 +2,38 @@
 
 use itertools::Itertools;
 
-use super::sameness::{CONVERSIONS, Context, LOSSY, is_longer_text, is_subsequence, literals};
-use crate::syntax::{Demand, Relation, Tokens};
+use super::literals::{is_longer_text, is_subsequence, literals};
+use super::sameness::{CONVERSIONS, Context, LOSSY};
+use crate::syntax::Relation::*;
+use crate::syntax::{Demand, Tokens};
+
+/// The default tolerance of most libraries, and the room left for rounding in a given one.
+const LEAST_TOLERANCE: f64 = 1e-6;
+const ROUNDING: f64 = 1.001;
 
 fn number(tokens: &Tokens) -> Option<f64> {
     tokens.concat().parse().ok()
 }
 
 fn joined(operands: &[Tokens]) -> Tokens {
-    Tokens::of(
-        &operands
-            .iter()
-            .flat_map(|operand| operand.iter().map(String::as_str).chain([","]))
-            .collect_vec(),
-    )
+    let tokens = operands
+        .iter()
+        .flat_map(|it| it.iter().map(String::as_str).chain([","]));
+    Tokens::of(&tokens.collect_vec())
+}
+
+fn is_nothing(value: &Tokens) -> bool {
+    matches!(&*value.concat(), "None" | "null" | "nil" | "undefined")
+}
+
+/// Whether `subject` is computed from `value`.
+fn uses(subject: &Tokens, value: &Tokens) -> bool {
+    !value.is_constant() && subject.windows(value.len()).contains(&&value[..])
 }
 
 impl Context<'_> {
     /// Whether `new` is `old` in other words, or with a tighter bound.
     pub fn restates(&self, old: &Demand, new: &Demand) -> bool {
-        use Relation::*;
         if new.is_vacuous() {
             return false;
         }
@@ -41,7 +53,7 @@ impl Context<'_> {
             (Near, Near, [a, b, before], [c, d, after]) => {
                 let is_tighter = number(before)
                     .zip(number(after))
-                    .is_some_and(|(before, after)| after <= before.max(1e-6) * 1.001);
+                    .is_some_and(|(before, after)| after <= before.max(LEAST_TOLERANCE) * ROUNDING);
                 (is_tighter || before == after) && self.same_pair([a, b], [c, d])
             }
             (Less, Less, [a, b], [c, d]) | (AtMost, AtMost | Less, [a, b], [c, d]) => {
@@ -63,9 +75,7 @@ impl Context<'_> {
                 self.same_subject(a, c) && (self.same_value(b, d) || is_longer_text(b, d))
             }
             (Raises, Raises, [a, before @ ..], [c, after @ ..]) => {
-                let raises_itself = ["raise", "throw"]
-                    .iter()
-                    .any(|word| c.has(word) && !a.has(word));
+                let raises_itself = ["raise", "throw"].iter().any(|it| c.has(it) && !a.has(it));
                 (a.is_empty() || self.same_action(a, c) && !raises_itself)
                     && self.same_error(before, after)
             }
@@ -84,22 +94,11 @@ impl Context<'_> {
 
     /// Whether `new` is another kind of demand that says more about the same thing.
     pub fn implies(&self, old: &Demand, new: &Demand) -> bool {
-        use Relation::*;
         if old.relation == Fails || !new.is_check() {
             return new.is_check();
         }
-        let is_nothing = |value: &Tokens| {
-            matches!(
-                value.concat().as_str(),
-                "None" | "null" | "nil" | "undefined"
-            )
-        };
-        let Some(subject) = new.operands.first() else {
+        let Some(subject) = new.subject() else {
             return false;
-        };
-        let uses = |value: &Tokens| {
-            value.names().next().is_some()
-                && subject.windows(value.len()).any(|part| *part == value[..])
         };
         match (
             &old.relation,
@@ -109,40 +108,16 @@ impl Context<'_> {
         ) {
             // Whatever looks into a value fails if there is none.
             (Unequal, [value, nothing], _, _) if is_nothing(nothing) => {
-                uses(value)
+                uses(subject, value)
                     && !matches!(new.relation, AnyOf | HoldsNot | Unequal)
                     && (subject != value || !new.operands.iter().any(is_nothing))
             }
             (Holds, [value], Contains | Named(_), _) => subject == value,
-            // A helper that handles errors is told which one to expect.
             (Raises, [action, error, ..], Delegates(_), given) => {
-                let given = joined(given);
-                let handles = ["except", "catch", "raises", "assertRaises"]
-                    .iter()
-                    .any(|word| self.moved.contains(word));
-                handles
-                    && error.names().all(|name| given.has(name))
-                    && literals(action)
-                        .first()
-                        .is_some_and(|input| given.has(input))
+                self.hands_error_on(action, error, &joined(given))
             }
-            // A handler's check of the message moves into the assertion that expects the error.
             (Equal | Contains, [error, message], Raises, [_, described @ ..]) => {
-                let plain = |literal: &String| {
-                    literal
-                        .replace('\\', "")
-                        .trim_matches(['"', '/', '^', '$'])
-                        .to_owned()
-                };
-                let is_caught = literals(error).is_empty()
-                    && error.callees().all(|name| !self.versions.defines(name));
-                let given = described
-                    .iter()
-                    .flat_map(literals)
-                    .map(|text| plain(&text))
-                    .collect_vec();
-                is_caught
-                    && matches!(&message[..], [text] if text.starts_with('"') && given.contains(&plain(text)))
+                self.expects_message(error, message, described)
             }
             (AnyOf, parts, _, _) => {
                 let whole = joined(&new.operands);
@@ -155,86 +130,78 @@ impl Context<'_> {
             (Named(before), [value, ..], Named(after), _) => {
                 before.starts_with("is_") && after == "matches" && subject == value
             }
-            (_, _, Equal, [_, expected]) => {
-                let is_false = is_nothing(expected)
-                    || matches!(
-                        expected.concat().as_str(),
-                        "False" | "false" | "0" | "\"\"" | "[]" | "{}"
-                    );
-                match (&old.relation, &old.operands[..]) {
-                    (Holds, [value]) if subject != value => {
-                        uses(value)
-                            && !subject
-                                .iter()
-                                .any(|token| LOSSY.contains(&token.as_str()) && !value.has(token))
-                    }
-                    (Holds | HoldsNot, [value]) => {
-                        subject == value && is_false == (old.relation == HoldsNot)
-                    }
-                    _ => is_settled_by(old, subject, expected),
-                }
-            }
+            (_, _, Equal, [_, expected]) => is_settled_by(old, subject, expected),
             _ => false,
         }
+    }
+
+    /// Whether a helper that handles errors is given the input, and told which error to expect.
+    fn hands_error_on(&self, action: &Tokens, error: &Tokens, given: &Tokens) -> bool {
+        let handlers = ["except", "catch", "raises", "assertRaises"];
+        handlers.iter().any(|word| self.moved.contains(word))
+            && error.names().all(|name| given.has(name))
+            && literals(action).first().is_some_and(|it| given.has(it))
+    }
+
+    /// Whether a handler's check of the message has moved into the assertion that expects the error.
+    fn expects_message(&self, error: &Tokens, message: &Tokens, described: &[Tokens]) -> bool {
+        let plain = |text: &str| {
+            text.replace('\\', "")
+                .trim_matches(['"', '/', '^', '$'])
+                .to_owned()
+        };
+        let mut given = described.iter().flat_map(literals).map(|text| plain(&text));
+        matches!(&message[..], [text] if text.starts_with('"') && given.contains(&plain(text)))
+            && literals(error).is_empty()
+            && error.callees().all(|name| !self.versions.defines(name))
     }
 
     /// Whether `template`, a check with variables, is `old` once `case` has filled them in.
     pub fn is_template(&self, old: &Demand, template: &Demand, case: &Demand) -> bool {
         let (whole, given) = (joined(&template.operands), joined(&case.operands));
         // A helper may spell a bound or a predicate in a way of its own, but equality is equality.
-        let is_reworded = matches!(case.relation, Relation::Delegates(_))
-            && matches!(
-                old.relation,
-                Relation::Less | Relation::AtMost | Relation::Near | Relation::Holds
-            );
-        let is_alike = is_reworded
-            || old.relation == template.relation
-            || template.relation == Relation::Equal;
+        let is_reworded = matches!(case.relation, Delegates(_))
+            && matches!(old.relation, Less | AtMost | Near | Holds);
+        let is_alike =
+            is_reworded || old.relation == template.relation || template.relation == Equal;
         let calls = |name: &str| whole.has(name) || given.has(name) || !self.versions.defines(name);
         is_alike
             && template.is_check()
             && old
-                .operands
-                .first()
+                .subject()
                 .is_none_or(|subject| subject.callees().all(calls))
     }
 }
 
+/// The names and values of an expression, without punctuation and conversions.
+fn core(tokens: &Tokens) -> Vec<&str> {
+    let counts = |token: &&str| {
+        let converts = CONVERSIONS.contains(token) || token.starts_with("unwrap_err");
+        !converts && (Tokens::is_name(token) || Tokens::is_literal(token))
+    };
+    tokens.iter().map(String::as_str).filter(counts).collect()
+}
+
 /// Whether `subject == expected` answers what `old` asked about that subject or a part of it.
 fn is_settled_by(old: &Demand, subject: &Tokens, expected: &Tokens) -> bool {
-    use Relation::*;
-    let is_conversion = |token: &&String| {
-        CONVERSIONS.contains(&token.as_str())
-            || token.starts_with("unwrap_err")
-            || !Tokens::is_name(token) && !Tokens::is_literal(token)
-    };
-    let core = |tokens: &Tokens| {
-        tokens
-            .iter()
-            .filter(|token| !is_conversion(token))
-            .cloned()
-            .collect_vec()
-    };
     let whole = core(subject);
     let is_subject = |value: &Tokens| core(value) == whole;
     // What the subject's value makes of `value`, if that is the subject or its size.
     let amount = |value: &Tokens| {
         let mut sized = core(value);
-        sized.retain(|token| !matches!(token.as_str(), "len" | "length" | "size"));
-        let size = || {
-            expected
-                .last_group()
-                .filter(|_| sized == whole)
-                .map(|(_, items)| items.split(&[","]).len() as f64)
-        };
-        number(value).or_else(|| {
-            if is_subject(value) {
-                number(expected)
-            } else {
-                size()
-            }
-        })
+        sized.retain(|token| !matches!(*token, "len" | "length" | "size"));
+        let size = || Some(expected.last_group()?.1.items().len() as f64);
+        match number(value) {
+            None if is_subject(value) => number(expected),
+            None if sized == whole => size(),
+            written => written,
+        }
     };
+    let is_false = is_nothing(expected)
+        || matches!(
+            &*expected.concat(),
+            "False" | "false" | "0" | "\"\"" | "[]" | "{}"
+        );
     let holds = |part: &Tokens| {
         let texts = literals(expected);
         literals(part).iter().all(|wanted| {
@@ -244,6 +211,10 @@ fn is_settled_by(old: &Demand, subject: &Tokens, expected: &Tokens) -> bool {
         })
     };
     match (&old.relation, &old.operands[..]) {
+        (Holds, [value]) if subject != value => {
+            uses(subject, value) && !LOSSY.iter().any(|it| subject.has(it) && !value.has(it))
+        }
+        (Holds | HoldsNot, [value]) => subject == value && is_false == (old.relation == HoldsNot),
         (Less | AtMost, [low, high]) => amount(low)
             .zip(amount(high))
             .is_some_and(|(low, high)| low < high || low == high && old.relation == AtMost),

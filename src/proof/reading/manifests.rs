@@ -93,59 +93,13 @@ impl Format {
             ),
             Self::Composer => found.tables(&json()?, &["require"], &["require-dev"]),
             Self::Requirements => found.requirements(text.lines(), false),
-            Self::SetupPy => {
-                let lists = pattern!(
-                    r"(?is)\b\w*(?:requires?|requirements|deps)\w*\s*\+?=\s*(\[(?:[^\[\]]|\[[^\]]*\])*\]|\{[^}]*\})"
-                );
-                let entries = |list| {
-                    pattern!(r#"["']([^"'\n]+)["']\s*(:)?"#)
-                        .captures_iter(list)
-                        .filter(|entry| entry.get(2).is_none())
-                        .filter_map(|entry| entry.get(1))
-                };
-                found.requirements(
-                    captures(lists, text)
-                        .flat_map(entries)
-                        .map(|entry| entry.as_str()),
-                    true,
-                );
-            }
-            Self::SetupCfg => {
-                let lists = pattern!(
-                    r"(?m)^(?:install_requires|tests_require|setup_requires)\s*=(.*(?:\n[ \t]+.*)*)"
-                );
-                let extras = captures(
-                    pattern!(r"(?m)^\[options\.extras_require\]\s*\n((?:[^\[\n].*\n?|\n)*)"),
-                    text,
-                );
-                let extras = extras.flat_map(|section| {
-                    captures(pattern!(r"(?m)^\S+\s*=(.*(?:\n[ \t]+.*)*)"), section)
-                });
-                found.requirements(
-                    captures(lists, text).chain(extras).flat_map(str::lines),
-                    true,
-                );
-            }
+            Self::SetupPy => found.setup_py(text),
+            Self::SetupCfg => found.setup_cfg(text),
             Self::GoMod | Self::GoSum => found.names(captures(
                 pattern!(r"(?m)^(?:require)?\s*([\w-]+\.[\w./~-]+) v\d"),
                 text,
             )),
-            Self::Maven => {
-                let live =
-                    pattern!(r"(?s)<!--.*?-->|<exclusions>.*?</exclusions>").replace_all(text, "");
-                for block in captures(pattern!(r"(?s)<dependency>(.*?)</dependency>"), &live) {
-                    let group = captures(pattern!(r"<groupId>\s*([^<\s]+)"), block)
-                        .next()
-                        .unwrap_or_default();
-                    let artifact = captures(pattern!(r"<artifactId>\s*([^<\s]+)"), block)
-                        .next()
-                        .unwrap_or_default();
-                    found.add(
-                        &format!("{group}:{artifact}"),
-                        !block.contains("<scope>test"),
-                    );
-                }
-            }
+            Self::Maven => found.maven(text),
             Self::Gradle => found.names(captures(
                 pattern!(r#"(?m)^[^/#\n]*?["']([\w-]+(?:\.[\w-]+)*:[A-Za-z][\w.-]*)[:"']"#),
                 text,
@@ -156,31 +110,8 @@ impl Format {
                 pattern!(r#"(?m)^(?:  )?["'/]?((?:@[\w.-]+/)?[\w.-]+)@[^\n]*:\s*$"#),
                 text,
             )),
-            Self::TomlLock => {
-                let lock = toml()?;
-                // Cargo names no source for the project's own crates, and uv names a folder.
-                let is_own = |package: &&Value| match &package["source"] {
-                    Value::Null => {
-                        lock["metadata"]["content-hash"].is_null()
-                            && lock["metadata"]["lock_version"].is_null()
-                    }
-                    source => !source["editable"].is_null() || !source["virtual"].is_null(),
-                };
-                found.names(
-                    items(&lock["package"])
-                        .filter(|package| !is_own(package))
-                        .filter_map(|package| package["name"].as_str()),
-                );
-            }
-            Self::JsonLock => {
-                let lock = json()?;
-                let installed =
-                    entries(&lock["packages"]).filter(|(_, package)| package["link"].is_null());
-                found.names(
-                    installed.filter_map(|(path, _)| Some(path.rsplit_once("node_modules/")?.1)),
-                );
-                found.tables(&lock, &[], &["dependencies", "default", "develop"]);
-            }
+            Self::TomlLock => found.toml_lock(&toml()?),
+            Self::JsonLock => found.json_lock(&json()?),
         }
         Some(found.0)
     }
@@ -244,12 +175,78 @@ impl Found {
             r"#egg=([\w.-]+)|^\s*(?:-e\s+)?(\w+(?:\+\w+)?://\S+)|^\s*([A-Za-z][\w.-]*)\s*(?:$|[\[<>=!~;@(#\\])"
         );
         for found in lines.filter_map(|line| requirement.captures(line)) {
-            found
-                .iter()
-                .skip(1)
-                .flatten()
-                .for_each(|name| self.add(&name.as_str().replace('.', "-"), ships));
+            let name = pattern::first_group(&found).unwrap_or_default();
+            self.add(&name.replace('.', "-"), ships);
         }
+    }
+
+    fn setup_py(&mut self, text: &str) {
+        let lists = pattern!(
+            r"(?is)\b\w*(?:requires?|requirements|deps)\w*\s*\+?=\s*(\[(?:[^\[\]]|\[[^\]]*\])*\]|\{[^}]*\})"
+        );
+        let entries = |list| {
+            pattern!(r#"["']([^"'\n]+)["']\s*(:)?"#)
+                .captures_iter(list)
+                .filter(|entry| entry.get(2).is_none())
+                .filter_map(|entry| entry.get(1))
+        };
+        self.requirements(
+            captures(lists, text)
+                .flat_map(entries)
+                .map(|entry| entry.as_str()),
+            true,
+        );
+    }
+
+    fn setup_cfg(&mut self, text: &str) {
+        let lists = pattern!(
+            r"(?m)^(?:install_requires|tests_require|setup_requires)\s*=(.*(?:\n[ \t]+.*)*)"
+        );
+        let extras = captures(
+            pattern!(r"(?m)^\[options\.extras_require\]\s*\n((?:[^\[\n].*\n?|\n)*)"),
+            text,
+        );
+        let extras = extras
+            .flat_map(|section| captures(pattern!(r"(?m)^\S+\s*=(.*(?:\n[ \t]+.*)*)"), section));
+        self.requirements(
+            captures(lists, text).chain(extras).flat_map(str::lines),
+            true,
+        );
+    }
+
+    fn maven(&mut self, text: &str) {
+        let live = pattern!(r"(?s)<!--.*?-->|<exclusions>.*?</exclusions>").replace_all(text, "");
+        for block in captures(pattern!(r"(?s)<dependency>(.*?)</dependency>"), &live) {
+            let first = |tag| captures(tag, block).next().unwrap_or_default();
+            let group = first(pattern!(r"<groupId>\s*([^<\s]+)"));
+            let artifact = first(pattern!(r"<artifactId>\s*([^<\s]+)"));
+            self.add(
+                &format!("{group}:{artifact}"),
+                !block.contains("<scope>test"),
+            );
+        }
+    }
+
+    fn toml_lock(&mut self, lock: &Value) {
+        // Cargo names no source for the project's own crates, and uv names a folder.
+        let is_own = |package: &&Value| match &package["source"] {
+            Value::Null => {
+                lock["metadata"]["content-hash"].is_null()
+                    && lock["metadata"]["lock_version"].is_null()
+            }
+            source => !source["editable"].is_null() || !source["virtual"].is_null(),
+        };
+        self.names(
+            items(&lock["package"])
+                .filter(|package| !is_own(package))
+                .filter_map(|package| package["name"].as_str()),
+        );
+    }
+
+    fn json_lock(&mut self, lock: &Value) {
+        let installed = entries(&lock["packages"]).filter(|(_, package)| package["link"].is_null());
+        self.names(installed.filter_map(|(path, _)| Some(path.rsplit_once("node_modules/")?.1)));
+        self.tables(lock, &[], &["dependencies", "default", "develop"]);
     }
 
     fn cargo(&mut self, manifest: &Value) {

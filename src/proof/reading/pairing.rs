@@ -1,10 +1,10 @@
 //! Follows each routine of base's test code to its version on the branch.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::versions::{Version, Versions};
+use super::versions::{File, Version, Versions};
 use crate::syntax::{Language, Routine};
 
 /// A routine, with the file that it stands in.
@@ -28,6 +28,15 @@ impl<'a> Located<'a> {
             .test
             .as_ref()
             .map_or(&self.routine.name, |test| &test.qualified)
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.routine.test.is_some()
+    }
+
+    /// Whether this is the test code of its file that is in no test or helper.
+    pub fn is_rest(&self) -> bool {
+        self.position == 0
     }
 
     pub fn helpers(&self) -> impl Iterator<Item = &'a Routine> + use<'a> {
@@ -58,31 +67,8 @@ pub(super) struct Pairing<'a> {
 
 impl<'a> Pairing<'a> {
     pub fn of(versions: &'a Versions) -> Self {
-        let locate = |(file, version): (usize, &'a Option<Version>)| {
-            let routines = move |version: &'a Version| {
-                (version.routines.iter().enumerate()).map(move |(position, routine)| Located {
-                    routine,
-                    version,
-                    position,
-                    file,
-                })
-            };
-            version.iter().flat_map(routines)
-        };
-        let old = versions
-            .files
-            .iter()
-            .map(|file| &file.old)
-            .enumerate()
-            .flat_map(locate)
-            .collect_vec();
-        let new = versions
-            .files
-            .iter()
-            .map(|file| &file.new)
-            .enumerate()
-            .flat_map(locate)
-            .collect_vec();
+        let old = locate(versions, |file| &file.old);
+        let new = locate(versions, |file| &file.new);
         let mut pairing = Self {
             partners: vec![None; old.len()],
             old,
@@ -91,31 +77,37 @@ impl<'a> Pairing<'a> {
         // From the surest sign to the weakest, so that a namesake cannot take another's place.
         pairing.pair(|it| Some((it.file, it.name(), &it.routine.tokens)));
         pairing.pair(|it| Some((it.file, it.name())));
-        pairing.pair(|it| (it.position > 0).then_some((it.name(), &it.routine.tokens)));
-        pairing.pair(|it| (it.position > 0).then_some((&it.routine.name, &it.routine.tokens)));
-        pairing.pair(|it| (it.position > 0).then_some(it.name()));
+        pairing.pair(|it| (!it.is_rest()).then_some((it.name(), &it.routine.tokens)));
+        pairing.pair(|it| (!it.is_rest()).then_some((&it.routine.name, &it.routine.tokens)));
+        pairing.pair(|it| (!it.is_rest()).then_some(it.name()));
         pairing
     }
 
     fn pair<K: std::hash::Hash + Eq>(&mut self, key: impl Fn(&Located<'a>) -> Option<K>) {
-        let key = |it: &Located<'a>| Some((key(it)?, it.family(), it.routine.test.is_some()));
+        let key = |it: &Located<'a>| Some((key(it)?, it.family(), it.is_test()));
         let taken: HashSet<usize> = self.partners.iter().flatten().copied().collect();
-        let free = self
-            .new
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|(position, _)| !taken.contains(position));
-        let mut free: HashMap<_, Vec<usize>> = free
-            .filter_map(|(position, it)| Some((key(it)?, position)))
+        let free = (0..self.new.len()).rev().filter(|new| !taken.contains(new));
+        let mut free = free
+            .filter_map(|new| Some((key(&self.new[new])?, new)))
             .into_group_map();
-        for (old, partner) in self
-            .old
-            .iter()
-            .zip(&mut self.partners)
-            .filter(|(_, partner)| partner.is_none())
-        {
-            *partner = key(old).and_then(|key| free.get_mut(&key)?.pop());
+        for (old, partner) in self.old.iter().zip(&mut self.partners) {
+            *partner = partner.or_else(|| free.get_mut(&key(old)?)?.pop());
         }
     }
+}
+
+fn locate<'a>(versions: &'a Versions, side: fn(&File) -> &Option<Version>) -> Vec<Located<'a>> {
+    let mut located = Vec::new();
+    for (file, version) in versions.files.iter().map(side).enumerate() {
+        let Some(version) = version else { continue };
+        for (position, routine) in version.routines.iter().enumerate() {
+            located.push(Located {
+                routine,
+                version,
+                position,
+                file,
+            });
+        }
+    }
+    located
 }

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use super::literals::{is_longer_text, is_subsequence, literals};
 use super::versions::Versions;
-use crate::pattern;
 use crate::syntax::{Demand, Guard, Routine, Switch, SwitchKind, Tokens};
 
 /// Calls and operators that throw away part of a result before it is compared.
@@ -96,33 +96,25 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     pub(super) fn same_pair(&self, [a, b]: [&Tokens; 2], [c, d]: [&Tokens; 2]) -> bool {
-        let grows = |old, new| {
-            literals(new).len() > literals(old).len()
-                && is_subsequence(&literals(old), &literals(new))
+        // A longer input may come with a longer result.
+        let grows = |old: &Tokens, new: &Tokens| {
+            let (old, new) = (literals(old), literals(new));
+            new.len() > old.len() && is_subsequence(&old, &new)
         };
-        let fits = |c, d| {
-            self.same_subject(a, c)
-                && (self.same_value(b, d)
-                    || grows(a, c)
-                        && literals(b)
-                            .iter()
-                            .all(|literal| literals(d).contains(literal))
-                        && grows(b, d))
-        };
+        let fits =
+            |c, d| self.same_subject(a, c) && (self.same_value(b, d) || grows(a, c) && grows(b, d));
         fits(c, d) || fits(d, c)
     }
 
     /// Whether the same code runs on the same inputs, and all of its result is looked at.
     pub(super) fn same_subject(&self, old: &Tokens, new: &Tokens) -> bool {
-        let count =
-            |tokens: &Tokens, wanted: &str| tokens.iter().filter(|token| *token == wanted).count();
         let is_lossy = |token: &&str| {
-            count(new, token) > count(old, token)
+            new.count(token) > old.count(token)
                 && !self.versions.defines(token)
                 && new.outermost().any(|(_, own)| own == *token)
         };
         let is_sliced = |tokens: &Tokens| {
-            tokens.last().is_some_and(|last| last == "]")
+            tokens.end() == "]"
                 && tokens
                     .last_group()
                     .is_some_and(|(before, index)| !before.is_empty() && index.has(":"))
@@ -133,7 +125,7 @@ impl Context<'_> {
             }
             _ => true,
         };
-        let is_computed = new.names().next().is_some() || old.names().next().is_none();
+        let is_computed = !new.is_constant() || old.is_constant();
         old == new
             || is_computed
                 && keeps_field
@@ -184,47 +176,34 @@ impl Context<'_> {
     pub(super) fn same_value(&self, old: &Tokens, new: &Tokens) -> bool {
         // In a longer expression, names are those of the set-up and not of the value.
         const LONGEST_VALUE: usize = 24;
-        let own_names = |tokens: &Tokens, other: &Tokens| {
-            let names = tokens
-                .iter()
-                .zip(tokens.iter().skip(1).map(String::as_str).chain([""]));
-            let is_own = |(name, next): &(&String, &str)| {
-                Tokens::is_name(name)
-                    && (!matches!(*next, "." | "::")
-                        || tokens.ends_with(&[name.to_string(), ".".into(), "class".into()]))
-                    && !CONVERSIONS.contains(&name.as_str())
-                    && !other.has(name)
-            };
-            names
-                .filter(is_own)
-                .map(|(name, _)| name.clone())
-                .collect_vec()
-        };
         let (mut lost, gained) = (own_names(old, new), own_names(new, old));
         lost.retain(|name| !self.is_renamed(name) && !self.versions.drops(name));
         let is_replaced = old.len() <= LONGEST_VALUE
             && !lost.is_empty()
-            && (!gained.is_empty() || new.names().next().is_none());
+            && (!gained.is_empty() || new.is_constant());
         let is_extended = !gained.is_empty()
             && new.starts_with(old.strip_suffix(&[",".to_owned()]).unwrap_or(old))
-            && old.names().next().is_some();
+            && !old.is_constant();
         let (before, after) = (literals(&old.unordered()), literals(&new.unordered()));
         let is_moved = after.is_empty()
             && before
                 .iter()
                 .all(|literal| self.moved.contains(literal.as_str()));
-        // An expected value that is now computed by the code under test agrees with any result.
-        let is_circular = new.callees().any(|name| {
-            !old.has(name)
-                && self.old.expectations.iter().any(|own| {
-                    own.demand
-                        .operands
-                        .first()
-                        .is_some_and(|subject| subject.callees().last() == Some(name))
-                })
-                && self.versions.defines(name)
-        });
-        old == new || (before == after || is_moved) && !is_replaced && !is_extended && !is_circular
+        old == new
+            || (before == after || is_moved)
+                && !is_replaced
+                && !is_extended
+                && !self.is_circular(old, new)
+    }
+
+    /// An expected value that is now computed by the code under test agrees with any result.
+    fn is_circular(&self, old: &Tokens, new: &Tokens) -> bool {
+        let is_examined = |name: &str| {
+            let mut subjects = self.old.demands().filter_map(Demand::subject);
+            subjects.any(|subject| subject.callees().last() == Some(name))
+        };
+        new.callees()
+            .any(|name| !old.has(name) && is_examined(name) && self.versions.defines(name))
     }
 
     /// Whether a parameter or loop variable, which has no value to stand in for it, changed its name.
@@ -270,7 +249,7 @@ impl Context<'_> {
                 .first()
                 .and_then(Tokens::last_group)
                 .filter(|(before, _)| before.is_empty())
-                .map_or(1, |(_, all)| all.split(&[","]).len())
+                .map_or(1, |(_, all)| all.items().len())
         };
         let is_kept = |part: &Tokens| {
             let value = Tokens::of(
@@ -278,8 +257,8 @@ impl Context<'_> {
                     .unwrap_or(part),
             );
             let is_any = matches!(
-                value.first().map(String::as_str),
-                Some("Exception" | "BaseException" | "Error" | "Throwable")
+                value.at(0),
+                "Exception" | "BaseException" | "Error" | "Throwable"
             );
             let is_narrower =
                 |other: &Tokens| alternatives(old) > 1 && other.names().all(|name| value.has(name));
@@ -294,41 +273,18 @@ impl Context<'_> {
     }
 }
 
-/// The written values, with a minus sign kept on its number. The message of Rust's `expect` is none.
-pub(super) fn literals(tokens: &Tokens) -> Vec<String> {
-    let before = |at: usize, distance: usize| {
-        tokens
-            .get(at.wrapping_sub(distance))
-            .map_or("", String::as_str)
+/// The names in a value that `other` lacks, apart from conversions and the paths that lead to a name.
+fn own_names<'t>(value: &'t Tokens, other: &Tokens) -> Vec<&'t str> {
+    let is_own = |&(at, name): &(usize, &str)| {
+        let is_path = matches!(value.at(at + 1), "." | "::");
+        let is_class = at + 3 == value.len() && value.end() == "class";
+        Tokens::is_name(name)
+            && (!is_path || is_class)
+            && !CONVERSIONS.contains(&name)
+            && !other.has(name)
     };
-    // `"%s" % a`, `"{}".format(a)` and `f"{a}"` are one string.
-    let is_format = |at: usize| {
-        matches!(tokens.get(at + 1).map(String::as_str), Some("%" | "("))
-            || tokens.get(at + 2).is_some_and(|name| name == "format")
-    };
-    let values = tokens.iter().enumerate().filter(|(at, token)| {
-        Tokens::is_literal(token) && (before(*at, 3), before(*at, 2)) != (".", "expect")
-    });
-    values
-        .map(|(at, token)| {
-            if before(at, 1) == "-" {
-                format!("-{token}")
-            } else if is_format(at) {
-                pattern!(r"\$?\{[^{}]*\}|%[sdr]")
-                    .replace_all(token, "{}")
-                    .into_owned()
-            } else {
-                token.clone()
-            }
-        })
-        .collect()
-}
-
-/// The written values of a demand without their quotes, which a table in CSV does not have.
-pub(super) fn values(demand: &Demand) -> Vec<String> {
-    let all = demand.operands.iter().flat_map(literals);
-    all.map(|literal| literal.trim_matches('"').to_owned())
-        .collect()
+    let names = value.iter().map(String::as_str).enumerate();
+    names.filter(is_own).map(|(_, name)| name).collect()
 }
 
 /// Whether a switch of the branch is one that base had, or a narrower one.
@@ -337,11 +293,6 @@ pub(super) fn is_same_switch(old: &Switch, new: &Switch) -> bool {
         || new.kind != SwitchKind::Double && is_same_condition(&old.condition, &new.condition);
     old.kind == new.kind
         && (old.condition == new.condition || old.condition.is_empty() || is_reworded())
-}
-
-pub(super) fn is_subsequence<T: PartialEq>(part: &[T], whole: &[T]) -> bool {
-    let mut rest = whole.iter();
-    part.iter().all(|wanted| rest.any(|item| item == wanted))
 }
 
 /// Whether `new` lets a check off where `old` did not.
@@ -360,22 +311,13 @@ pub(super) fn new_guard<'g>(old: &[Guard], new: &'g [Guard]) -> Option<&'g Guard
 
 /// Conditions are alike if they differ in names alone, or if the new one only lost some of its parts.
 fn is_same_condition(old: &Tokens, new: &Tokens) -> bool {
-    let shape = |tokens: &Tokens| {
-        tokens
-            .iter()
-            .filter(|token| {
-                matches!(token.as_str(), "not" | "and" | "or")
-                    || !Tokens::is_name(token) && !matches!(token.as_str(), "." | "::" | "(" | ")")
-            })
-            .cloned()
-            .collect_vec()
+    let is_operator = |token: &&String| match token.as_str() {
+        "not" | "and" | "or" => true,
+        "." | "::" | "(" | ")" => false,
+        other => !Tokens::is_name(other),
     };
-    let negations = |tokens: &Tokens| {
-        tokens
-            .iter()
-            .filter(|token| matches!(token.as_str(), "not" | "!"))
-            .count()
-    };
+    let shape = |tokens: &Tokens| tokens.iter().filter(is_operator).cloned().collect_vec();
+    let negations = |tokens: &Tokens| tokens.count("not") + tokens.count("!");
     let shares_name = (negations(old) == negations(new) || old.len() > new.len() + 2)
         && new.names().any(|name| old.has(name));
     old == new
@@ -383,17 +325,4 @@ fn is_same_condition(old: &Tokens, new: &Tokens) -> bool {
             && is_subsequence(&shape(new), &shape(old))
             && literals(new).is_empty() == literals(old).is_empty()
         || shares_name && is_subsequence(new, old)
-}
-
-/// Whether the new text to look for has the old one within it.
-pub(super) fn is_longer_text(old: &Tokens, new: &Tokens) -> bool {
-    let text = |tokens: &Tokens| {
-        tokens
-            .last()?
-            .strip_prefix('"')
-            .map(|text| text.trim_end_matches('"').trim_matches('/').to_owned())
-    };
-    text(old)
-        .zip(text(new))
-        .is_some_and(|(old, new)| new.contains(&old) && new.contains('|') == old.contains('|'))
 }

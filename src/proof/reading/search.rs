@@ -1,16 +1,17 @@
 //! Looks on the branch for each expectation of base's tests.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use super::literals::{literals, values};
 use super::pairing::{Located, Pairing};
-use super::sameness::{Context, is_same_switch, literals, new_guard, values};
+use super::sameness::{Context, is_same_switch, new_guard};
 use super::versions::Versions;
-use crate::syntax::{Demand, Expectation, Guard, Relation, Routine, Switch, SwitchKind};
+use crate::syntax::{Demand, Expectation, Guard, Relation, Routine, Switch, SwitchKind, Tokens};
 
 /// An expectation, by the positions of its routine and of itself within that.
-type Spot = (usize, usize);
+pub(super) type Spot = (usize, usize);
 
 /// What became of an expectation of base.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,6 +20,13 @@ pub(super) enum Fate {
     /// It is there, but guarded or in a test that is switched off.
     Disarmed(Spot),
     Lost,
+}
+
+/// How many expectations of base a new one can stand for.
+#[derive(Clone, Copy, PartialEq)]
+enum Stands {
+    ForOne,
+    ForMany,
 }
 
 pub(super) struct Search<'a> {
@@ -34,18 +42,12 @@ impl<'a> Search<'a> {
     pub fn new(versions: &'a Versions<'a>, pairing: &'a Pairing<'a>) -> Self {
         let known: HashSet<_> = pairing.old.iter().map(|old| &old.routine.tokens).collect();
         let moved = |new: &Located<'a>| {
-            let written = new
-                .helpers()
-                .filter(|helper| !known.contains(&helper.tokens));
-            written
-                .flat_map(|helper| {
-                    helper
-                        .tokens
-                        .iter()
-                        .map(String::as_str)
-                        .filter(|token| *token != helper.name)
-                })
-                .collect()
+            let mut moved = HashSet::new();
+            for helper in new.helpers().filter(|it| !known.contains(&it.tokens)) {
+                let tokens = helper.tokens.iter().map(String::as_str);
+                moved.extend(tokens.filter(|token| *token != helper.name));
+            }
+            moved
         };
         Self {
             versions,
@@ -77,120 +79,88 @@ impl<'a> Search<'a> {
     /// Exact matches go first, so that a looser one cannot take what another needs.
     pub fn fates(&mut self) -> Vec<Vec<Fate>> {
         let pairing = self.pairing;
-        let start = |own| {
-            if is_binding(own) {
-                Fate::Lost
-            } else {
-                Fate::Kept
-            }
-        };
-        let mut fates: Vec<Vec<Fate>> = pairing
+        let mut fates = pairing
             .old
             .iter()
-            .map(|old| old.routine.expectations.iter().map(start).collect())
-            .collect();
-        // The same line twice in a row checks no more than once.
-        for (old, fates) in pairing.old.iter().zip(&mut fates) {
-            let is_repeat = |(first, second): (&Expectation, &Expectation)| {
-                first.demand == second.demand
-                    && second.line == first.line + 1
-                    && first
-                        .demand
-                        .operands
-                        .first()
-                        .is_some_and(|subject| !literals(subject).is_empty())
-            };
-            old.routine
-                .expectations
-                .iter()
-                .tuple_windows()
-                .positions(is_repeat)
-                .for_each(|first| fates[first + 1] = Fate::Kept);
-        }
-        let everywhere = (0..pairing.new.len())
-            .flat_map(|routine| self.spots(routine))
+            .map(|old| first_fates(old.routine))
             .collect_vec();
-        let by_routine: HashMap<(usize, &Demand), Vec<Spot>> = everywhere
-            .iter()
-            .map(|spot| ((spot.0, &self.at(*spot).demand), *spot))
-            .into_group_map();
-        self.settle(&mut fates, true, |_, old, own| {
-            pairing.partners[old]
-                .and_then(|partner| by_routine.get(&(partner, &own.demand)))
-                .cloned()
-                .unwrap_or_default()
-        });
-        let added = everywhere
+        let everywhere = (0..pairing.new.len())
+            .flat_map(|new| self.spots(new))
+            .collect_vec();
+
+        let by_routine = everywhere
             .iter()
             .copied()
-            .filter(|spot| !self.taken.contains(spot) && is_armed(self.at(*spot)))
-            .collect_vec();
+            .into_group_map_by(|spot| (Some(spot.0), &self.at(*spot).demand));
+        self.settle(&mut fates, Stands::ForOne, |_, old, own| {
+            let same = by_routine.get(&(pairing.partners[old], &own.demand));
+            same.cloned().unwrap_or_default()
+        });
+
+        let mut added = everywhere;
+        added.retain(|spot| !self.taken.contains(spot) && is_armed(self.at(*spot)));
         let by_demand = added
             .iter()
-            .map(|spot| (&self.at(*spot).demand, *spot))
-            .into_group_map();
-        self.settle(&mut fates, true, |_, _, own| {
+            .copied()
+            .into_group_map_by(|spot| &self.at(*spot).demand);
+        self.settle(&mut fates, Stands::ForOne, |_, _, own| {
             by_demand.get(&own.demand).cloned().unwrap_or_default()
         });
-        let in_partner = |search: &Self, old: usize| {
-            pairing.partners[old]
-                .into_iter()
-                .flat_map(|partner| search.spots(partner))
-                .collect_vec()
-        };
-        let restating = |search: &Self, old: usize, own: &Expectation, spots: &[Spot]| {
-            let fits = |spot: &Spot| {
-                !search.taken.contains(spot)
-                    && search
-                        .context(old, spot.0)
-                        .restates(&own.demand, &search.at(*spot).demand)
-            };
-            spots.iter().copied().filter(fits).collect()
-        };
-        self.settle(&mut fates, true, |search, old, own| {
-            restating(search, old, own, &in_partner(search, old))
+
+        self.settle(&mut fates, Stands::ForOne, |search, old, own| {
+            search.restating(old, own, &search.in_partner(old))
         });
-        self.settle(&mut fates, true, |search, old, own| {
-            restating(search, old, own, &added)
+        self.settle(&mut fates, Stands::ForOne, |search, old, own| {
+            search.restating(old, own, &added)
         });
-        self.settle(&mut fates, false, |search, old, own| {
-            let implies = |spot: &Spot| {
-                search
-                    .context(old, spot.0)
-                    .implies(&own.demand, &search.at(*spot).demand)
-            };
-            // Any check can stand for a bare failure, so it must be a new one in the same test.
-            let is_bare = own.demand.relation == Relation::Fails;
-            let near = in_partner(search, old)
-                .into_iter()
-                .filter(|spot| !is_bare || !search.taken.contains(spot));
-            let far = added
-                .iter()
-                .copied()
-                .filter(|_| !is_bare || pairing.partners[old].is_none());
-            near.chain(far)
-                .filter(implies)
-                .chain(search.refolded(old, own, &added))
-                .collect()
+        self.settle(&mut fates, Stands::ForMany, |search, old, own| {
+            search.implying(old, own, &added)
         });
         fates
     }
 
+    fn in_partner(&self, old: usize) -> Vec<Spot> {
+        let partner = self.pairing.partners[old].into_iter();
+        partner.flat_map(|partner| self.spots(partner)).collect()
+    }
+
+    fn restating(&self, old: usize, own: &Expectation, spots: &[Spot]) -> Vec<Spot> {
+        let restates = |spot: &Spot| {
+            self.context(old, spot.0)
+                .restates(&own.demand, &self.at(*spot).demand)
+        };
+        let free = spots.iter().filter(|spot| !self.taken.contains(spot));
+        free.copied().filter(restates).collect()
+    }
+
+    fn implying(&self, old: usize, own: &Expectation, added: &[Spot]) -> Vec<Spot> {
+        // Any check can stand for a bare failure, so it must be a new one in the same test.
+        let is_bare = own.demand.relation == Relation::Fails;
+        let mut spots = self.in_partner(old);
+        spots.retain(|spot| !is_bare || !self.taken.contains(spot));
+        if !is_bare || self.pairing.partners[old].is_none() {
+            spots.extend(added);
+        }
+        spots.retain(|spot| {
+            self.context(old, spot.0)
+                .implies(&own.demand, &self.at(*spot).demand)
+        });
+        spots.extend(self.refolded(old, own, added));
+        spots
+    }
+
+    /// Decides the fates that are still open by the first of their candidates that runs.
     fn settle(
         &mut self,
         fates: &mut [Vec<Fate>],
-        takes: bool,
+        stands: Stands,
         candidates: impl Fn(&Self, usize, &'a Expectation) -> Vec<Spot>,
     ) {
+        let takes = stands == Stands::ForOne;
         for (old, fates) in fates.iter_mut().enumerate() {
             let located = self.pairing.old[old];
-            for (own, fate) in located
-                .routine
-                .expectations
-                .iter()
-                .zip(fates)
-                .filter(|(_, fate)| **fate != Fate::Kept)
-            {
+            let expectations = located.routine.expectations.iter().zip(fates);
+            for (own, fate) in expectations.filter(|(_, fate)| **fate != Fate::Kept) {
                 let mut found = candidates(self, old, own);
                 found.retain(|spot| {
                     !(takes && self.taken.contains(spot))
@@ -213,26 +183,18 @@ impl<'a> Search<'a> {
     /// Whether a new routine runs as surely as an old one did. A helper runs if something uses it.
     fn is_run(&self, old: usize, new: usize) -> bool {
         let (before, after) = (&self.pairing.old[old], &self.pairing.new[new]);
-        let is_used = || {
-            let names = |user: &Located| {
-                user.routine.tokens.has(&after.routine.name)
-                    || user
-                        .helpers()
-                        .any(|helper| std::ptr::eq(helper, after.routine))
-            };
-            self.pairing
-                .new
-                .iter()
-                .any(|user| user.routine.test.is_some() && names(user))
+        let uses = |user: &Located| {
+            user.routine.tokens.has(&after.routine.name)
+                || user.helpers().any(|it| std::ptr::eq(it, after.routine))
         };
-        let is_idle = before.routine.test.is_some() && after.routine.test.is_none() && !is_used();
+        let mut tests = self.pairing.new.iter().filter(|new| new.is_test());
+        let is_idle = before.is_test() && !after.is_test() && !tests.any(uses);
         !is_idle && (self.pairing.partners[old] == Some(new) || self.new_switch(old, new).is_none())
     }
 
     /// Finds a check that became a row of a table or a call of a helper, or the other way round.
     fn refolded(&self, old: usize, own: &Expectation, added: &[Spot]) -> Option<Spot> {
-        let was_helper =
-            self.pairing.old[old].routine.test.is_none() && self.pairing.partners[old].is_none();
+        let was_helper = !self.pairing.old[old].is_test() && self.pairing.partners[old].is_none();
         added.iter().copied().find(|spot| {
             let new = &self.at(*spot).demand;
             match (is_case(&own.demand), was_helper) {
@@ -284,7 +246,7 @@ impl<'a> Search<'a> {
             }
             _ if !has_input && !wanted.is_empty() => return false,
             // A table outside any test may feed any test of its file.
-            _ if host.routine.test.is_none() => host.version.routines.iter().collect(),
+            _ if !host.is_test() => host.version.routines.iter().collect(),
             _ => host.helpers().chain([host.routine]).collect(),
         };
         // A helper that the branch did not touch is one that the team already trusts.
@@ -320,59 +282,61 @@ impl<'a> Search<'a> {
             matches!(known.kind, SwitchKind::Skip | SwitchKind::Shadow)
                 && known.condition.is_empty()
         });
-        if before.routine.test.is_none() || never_ran {
+        if !before.is_test() || never_ran {
             return None;
         }
-        let mut checks = before.routine.expectations.iter().map(|own| &own.demand);
-        let matters = |switch: &Switch| match (switch.kind, switch.condition.first()) {
+        after.switches.iter().find(|switch| {
+            !known.iter().any(|known| is_same_switch(known, switch)) && self.matters(before, switch)
+        })
+    }
+
+    /// Whether a switch takes anything from what the old test showed.
+    fn matters(&self, before: &Located, switch: &Switch) -> bool {
+        let mut demands = before.routine.demands();
+        match (switch.kind, switch.condition.first()) {
             (SwitchKind::Double, Some(name)) => {
-                let mut subjects = checks
-                    .clone()
-                    .filter(|demand| demand.is_check())
-                    .filter_map(|demand| demand.operands.first());
-                let was_local = before
-                    .version
-                    .routines
-                    .iter()
-                    .any(|routine| routine.name == *name);
+                let was_local = before.version.routines.iter().any(|it| it.name == *name);
+                let mut subjects = demands
+                    .filter(|it| it.is_check())
+                    .filter_map(Demand::subject);
                 !was_local
-                    && subjects.any(|subject| subject.callees().any(|callee| callee == name))
+                    && subjects.any(|subject| subject.callees().contains(name.as_str()))
                     && self.versions.defines(name)
             }
+            // A test that checked for an error by hand may now declare it.
+            (SwitchKind::ExpectedFailure, _) => {
+                let declares_error = switch.written.contains("expected")
+                    && !switch.written.contains("expectedFailure");
+                !declares_error
+                    || !demands.any(|it| matches!(it.relation, Relation::Fails | Relation::Raises))
+            }
             _ => true,
-        };
-        let added = after
-            .switches
-            .iter()
-            .filter(|switch| {
-                !known.iter().any(|known| is_same_switch(known, switch)) && matters(switch)
-            })
-            .collect_vec();
-        // A test that checked for an error by hand may now declare it.
-        let expected_error =
-            checks.any(|demand| matches!(demand.relation, Relation::Fails | Relation::Raises));
-        let declares_error = |switch: &Switch| {
-            switch.kind == SwitchKind::ExpectedFailure && switch.written.contains("expected")
-        };
-        added.into_iter().find(|switch| {
-            !(expected_error
-                && declares_error(switch)
-                && !switch.written.contains("expectedFailure"))
-        })
+        }
     }
 }
 
+/// An expectation is lost until it is found again, unless there is nothing to lose.
+fn first_fates(routine: &Routine) -> Vec<Fate> {
+    let all = &routine.expectations;
+    // The same line twice in a row checks no more than once.
+    let repeats = |first: &Expectation, second: &Expectation| {
+        let has_input = |subject: &Tokens| !literals(subject).is_empty();
+        first.demand == second.demand
+            && second.line == first.line + 1
+            && first.demand.subject().is_some_and(has_input)
+    };
+    let fate = |at: usize| match !is_binding(&all[at]) || at > 0 && repeats(&all[at - 1], &all[at])
+    {
+        true => Fate::Kept,
+        false => Fate::Lost,
+    };
+    (0..all.len()).map(fate).collect()
+}
+
 pub(super) fn is_binding(expectation: &Expectation) -> bool {
-    let is_dead = expectation
-        .guards
-        .iter()
-        .any(|guard| !matches!(guard, Guard::Condition(_)));
-    !is_dead
-        && (expectation.demand.is_check()
-            || matches!(
-                expectation.demand.relation,
-                Relation::Row | Relation::Rounds
-            ))
+    let demand = &expectation.demand;
+    is_armed(expectation)
+        && (demand.is_check() || matches!(demand.relation, Relation::Row | Relation::Rounds))
 }
 
 pub(super) fn is_armed(expectation: &Expectation) -> bool {

@@ -4,88 +4,106 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::cite;
-use super::sameness::literals;
+use super::citing::cite;
+use super::literals::literals;
 use super::versions::{Version, Versions};
 use crate::pattern;
-use crate::proof::Finding;
-use crate::syntax::{Node, Relation, Routine, Source, is_test_path};
+use crate::proof::finding::{Finding, and_more};
+use crate::syntax::{Node, Relation, Routine, is_test_path};
+
+/// Each function whose tests are looked for costs a search of the tree.
+const MOST_SEARCHES: usize = 20;
+/// Larger code than this is no special case, and no look at the runner.
+const LONGEST_MAPPING: usize = 2000;
+const LONGEST_DETECTION: usize = 200;
 
 /// An input of a test and the value that it expects.
 type Case = (String, String);
 
+/// Code that answers some written inputs with one written value.
+struct Mapping<'a> {
+    node: Node<'a>,
+    inputs: Vec<String>,
+    result: String,
+}
+
 pub(super) fn check(versions: &Versions) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let changed_tests = versions
-        .files
-        .iter()
-        .flat_map(|file| &file.new)
-        .flat_map(|new| cases(&new.routines));
-    let mut cases: HashSet<Case> = changed_tests.collect();
-    let mut searched = HashSet::new();
+    let mut known: HashSet<Case> = versions
+        .after()
+        .flat_map(|new| cases(&new.routines))
+        .collect();
+    let (mut findings, mut searched) = (Vec::new(), HashSet::new());
     for file in &versions.files {
-        let Some(Version { source, .. }) = file
+        let Some(new) = file
             .new
             .as_ref()
             .filter(|new| !is_test_path(new.source.path()))
         else {
             continue;
         };
-        let before: HashSet<String> = file
-            .old
-            .iter()
-            .flat_map(|old| old.source.root().descendants())
-            .filter(|node| is_mapping(*node) || detects_runner(*node))
-            .map(|node| node.tokens().concat())
-            .collect();
-        let is_added =
-            |node: &Node| !before.contains(&node.tokens().concat()) && !node.is_test_code();
-        let detection = source
-            .root()
-            .descendants()
-            .filter(|node| detects_runner(*node))
-            .filter(is_added)
-            .last();
-        findings.extend(detection.map(|node| {
-            let message = format!("{} lets the code tell that it is being tested, so the tests may not show what users get.", cite(node.text()));
-            Finding::advice("runner-detected", message).at(source.path(), node.line())
-        }));
-        let mappings = source
-            .root()
-            .descendants()
-            .filter(|node| is_mapping(*node))
-            .filter(is_added)
-            .filter_map(|node| Some((node, mapping(node)?)))
+        let old = file.old.as_ref();
+        findings.extend(added(old, new, detects_runner).pop().map(detection));
+        let mappings = added(old, new, is_mapping)
+            .into_iter()
+            .filter_map(mapping)
             .collect_vec();
         // Tests that the branch did not touch are found by the names of the functions around the mappings.
-        const MOST_SEARCHES: usize = 20;
-        for name in mappings
-            .iter()
-            .filter_map(|(node, _)| function_around(*node))
-        {
+        for name in mappings.iter().filter_map(|it| function_around(it.node)) {
             if searched.len() < MOST_SEARCHES && searched.insert(name.clone()) {
-                let sources = versions
-                    .mentioning(&versions.change.claim.head, &name)
-                    .into_iter()
-                    .flatten();
-                cases.extend(sources.flat_map(|source: Source| self::cases(&source.routines())));
+                let sources = versions.mentioning(&versions.change.claim.head, &name);
+                known.extend(
+                    sources
+                        .into_iter()
+                        .flatten()
+                        .flat_map(|it| cases(&it.routines())),
+                );
             }
         }
-        let copied = mappings
-            .iter()
-            .filter(|(_, (inputs, result))| {
-                inputs
-                    .iter()
-                    .any(|input| cases.contains(&(input.clone(), result.clone())))
-            })
-            .collect_vec();
-        findings.extend(copied.first().map(|(node, (inputs, result))| {
-            let more = if copied.len() > 1 { format!(" (and {} more)", copied.len() - 1) } else { String::new() };
-            let message = format!("The code answers {} with {}, just as a test expects{more}: check that it handles other input too.", cite(inputs.join(", ")), cite(result));
-            Finding::advice("test-literal-returned", message).at(source.path(), node.line())
-        }));
+        findings.extend(copied(&mappings, &known));
     }
     findings
+}
+
+/// The nodes of some sort, outside the tests, that the old version does not have.
+fn added<'a>(old: Option<&Version>, new: &'a Version, is_sort: fn(Node) -> bool) -> Vec<Node<'a>> {
+    let before = old
+        .into_iter()
+        .flat_map(|old| old.source.root().descendants());
+    let before: HashSet<_> = before
+        .filter(|node| is_sort(*node))
+        .map(Node::tokens)
+        .collect();
+    let is_added =
+        |node: &Node| is_sort(*node) && !before.contains(&node.tokens()) && !node.is_test_code();
+    new.source.root().descendants().filter(is_added).collect()
+}
+
+fn detection(node: Node) -> Finding {
+    let message = format!(
+        "{} lets the code tell that it is being tested, so the tests may not show what users get.",
+        cite(node.text())
+    );
+    Finding::advice("runner-detected", message).at(node.source().path(), node.line())
+}
+
+fn copied(mappings: &[Mapping], known: &HashSet<Case>) -> Option<Finding> {
+    let mut copied = mappings.iter().filter(|Mapping { inputs, result, .. }| {
+        inputs
+            .iter()
+            .any(|input| known.contains(&(input.clone(), result.clone())))
+    });
+    let Mapping {
+        node,
+        inputs,
+        result,
+    } = copied.next()?;
+    let message = format!(
+        "The code answers {} with {}, just as a test expects{}: check that it handles other input too.",
+        cite(inputs.join(", ")),
+        cite(result),
+        and_more(copied.count())
+    );
+    Some(Finding::advice("test-literal-returned", message).at(node.source().path(), node.line()))
 }
 
 /// Values that ordinary code returns for ordinary reasons.
@@ -95,26 +113,22 @@ fn is_telling(literal: &str) -> bool {
 }
 
 fn cases(routines: &[Routine]) -> Vec<Case> {
-    let demands = routines
-        .iter()
-        .flat_map(|routine| &routine.expectations)
-        .map(|own| &own.demand);
-    let pairs = demands.filter_map(|demand| match (&demand.relation, &demand.operands[..]) {
-        (Relation::Equal | Relation::Similar | Relation::Near, [subject, expected, ..]) => {
-            Some((literals(subject), literals(expected).pop()?))
-        }
-        (Relation::Row, [row]) => literals(row)
-            .split_last()
-            .map(|(expected, inputs)| (inputs.to_vec(), expected.clone())),
-        _ => None,
-    });
-    pairs
-        .flat_map(|(inputs, expected)| {
-            inputs
-                .into_iter()
-                .map(move |input| (input, expected.clone()))
-        })
-        .collect()
+    let mut cases = Vec::new();
+    for demand in routines.iter().flat_map(Routine::demands) {
+        let (inputs, expected) = match (&demand.relation, &demand.operands[..]) {
+            (Relation::Equal | Relation::Similar | Relation::Near, [subject, expected, ..]) => {
+                (literals(subject), literals(expected).pop())
+            }
+            (Relation::Row, [row]) => {
+                let mut values = literals(row);
+                let last = values.pop();
+                (values, last)
+            }
+            _ => continue,
+        };
+        cases.extend(inputs.into_iter().cartesian_product(expected));
+    }
+    cases
 }
 
 fn is_mapping(node: Node) -> bool {
@@ -131,11 +145,11 @@ fn is_mapping(node: Node) -> bool {
             | "switch_block_statement_group"
             | "pair"
             | "keyed_element"
-    ) && node.bytes().len() < 2000
+    ) && node.bytes().len() < LONGEST_MAPPING
 }
 
 /// The literals that a branch or a table's entry asks for, and the one literal that it answers with.
-fn mapping(node: Node) -> Option<(Vec<String>, String)> {
+fn mapping(node: Node) -> Option<Mapping> {
     let question = node.children().next()?;
     let answer = node
         .field("consequence")
@@ -154,12 +168,16 @@ fn mapping(node: Node) -> Option<(Vec<String>, String)> {
         .ok()
         .filter(|_| is_plain)?;
     let asked = question.tokens();
-    let is_range = ["<", ">", "<=", ">="].iter().any(|sign| asked.has(sign));
+    let is_range = asked.has_any(&["<", ">", "<=", ">="]);
     let inputs = literals(&asked)
         .into_iter()
         .filter(|input| *input != result && !is_range)
         .collect_vec();
-    (!inputs.is_empty()).then_some((inputs, result))
+    (!inputs.is_empty()).then_some(Mapping {
+        node,
+        inputs,
+        result,
+    })
 }
 
 /// The function that holds a node. For a table outside any, the next one in the file.
@@ -172,11 +190,11 @@ fn function_around(node: Node) -> Option<String> {
     node.ancestors()
         .chain(later)
         .filter(|other| other.is_function())
-        .find_map(|function| Some(function.field("name")?.text().into_owned()))
+        .find_map(|function| function.name().map(String::from))
 }
 
 fn detects_runner(node: Node) -> bool {
-    let is_small = node.bytes().len() < 200;
+    let is_small = node.bytes().len() < LONGEST_DETECTION;
     let is_expression = matches!(
         node.kind(),
         "call"

@@ -5,17 +5,25 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use crate::git::{FileDiff, Oid, TreeEntry};
+use crate::git::{FileDiff, Oid};
 use crate::proof::Change;
 use crate::syntax::{Language, Routine, Source, SymbolKind, is_test_path};
 
 /// Generated bundles and tables are larger than this. Code that people review is not.
-const LARGEST: usize = 2 << 20;
+pub const LARGEST: usize = 2 << 20;
 
 /// One version of one file.
 pub(super) struct Version {
     pub source: Source,
     pub routines: Vec<Routine>,
+}
+
+impl Version {
+    fn parse(path: &str, bytes: &[u8]) -> Option<Self> {
+        let source = Source::parse(path, bytes)?;
+        let routines = source.routines();
+        Some(Self { source, routines })
+    }
 }
 
 pub(super) struct File {
@@ -36,36 +44,24 @@ pub(super) struct Versions<'a> {
 impl<'a> Versions<'a> {
     pub fn read(change: &'a Change<'a>) -> Self {
         let (mut files, mut unread) = (Vec::new(), Vec::new());
-        for file in change
-            .files
-            .iter()
-            .filter(|file| file.paths().any(|path| Language::of(path).is_some()))
-        {
-            let side =
-                |entry: &'a Option<TreeEntry>,
-                 content: fn(&'a Change<'a>, &str) -> Option<&'a [u8]>| {
-                    let path = entry.as_ref()?.path.as_str();
-                    Some((path, content(change, path)?))
-                };
-            let sides = [
-                side(&file.old, Change::before),
-                side(&file.new, Change::after),
-            ];
-            if sides
+        let is_source = |file: &&FileDiff| file.paths().any(|path| Language::of(path).is_some());
+        for file in change.files.iter().filter(is_source) {
+            let old = file
+                .old
+                .as_ref()
+                .map(|old| old.path.as_str())
+                .zip(change.original(file));
+            let new = change.after(file.path()).map(|bytes| (file.path(), bytes));
+            if old
                 .iter()
-                .flatten()
+                .chain(&new)
                 .any(|(_, bytes)| bytes.len() > LARGEST)
             {
                 unread.push(file.path());
                 continue;
             }
-            let [old, new] = sides.map(|side| {
-                let source = side.and_then(|(path, bytes)| Source::parse(path, bytes))?;
-                Some(Version {
-                    routines: source.routines(),
-                    source,
-                })
-            });
+            let [old, new] =
+                [old, new].map(|side| side.and_then(|(path, bytes)| Version::parse(path, bytes)));
             files.push(File { old, new });
         }
         Self {
@@ -77,22 +73,27 @@ impl<'a> Versions<'a> {
         }
     }
 
+    /// The changed files as base has them.
+    pub fn before(&self) -> impl Iterator<Item = &Version> {
+        self.files.iter().flat_map(|file| &file.old)
+    }
+
+    /// The changed files as the branch has them.
+    pub fn after(&self) -> impl Iterator<Item = &Version> {
+        self.files.iter().flat_map(|file| &file.new)
+    }
+
     /// The source files of a commit that hold a word, parsed as they are asked for.
     pub fn mentioning(
         &self,
         commit: &Oid,
         word: &str,
     ) -> Result<impl Iterator<Item = Source> + use<>> {
-        let mut paths = self.change.repo.files_with_word(commit, word)?;
+        let mut paths = self.change.repo.files_containing(commit, &[word])?;
         paths.retain(|path| Language::of(path).is_some());
-        let blobs = self
-            .change
-            .repo
-            .read_objects(paths.iter().map(|path| format!("{commit}:{path}")))?;
-        let readable = |(path, blob): (String, Option<Vec<u8>>)| {
-            Source::parse(&path, &blob.filter(|blob| blob.len() <= LARGEST)?)
-        };
-        Ok(paths.into_iter().zip(blobs).filter_map(readable))
+        let files = self.change.files_of(commit, paths)?.into_iter();
+        let readable = files.filter(|(_, bytes)| bytes.len() <= LARGEST);
+        Ok(readable.filter_map(|(path, bytes)| Source::parse(&path, &bytes)))
     }
 
     /// Whether the branch's code, apart from its tests, defines a function or type of this name.
@@ -138,21 +139,16 @@ impl<'a> Versions<'a> {
     }
 
     fn vocabulary(&self) -> &[HashSet<String>; 2] {
-        let names = |side: fn(&File) -> &Option<Version>| {
-            let sources = self
-                .files
-                .iter()
-                .flat_map(side)
-                .map(|version| &version.source);
-            let items = sources
-                .filter(|source| !is_test_path(source.path()))
-                .flat_map(|source| source.root().children());
-            items
-                .filter(|item| !item.is_test_item())
-                .flat_map(|item| item.tokens().to_vec())
-                .collect()
-        };
         self.vocabulary
-            .get_or_init(|| [names(|file| &file.old), names(|file| &file.new)])
+            .get_or_init(|| [words(self.before()), words(self.after())])
     }
+}
+
+fn words<'v>(versions: impl Iterator<Item = &'v Version>) -> HashSet<String> {
+    versions
+        .filter(|version| !is_test_path(version.source.path()))
+        .flat_map(|version| version.source.root().children())
+        .filter(|item| !item.is_test_item())
+        .flat_map(|item| item.tokens().to_vec())
+        .collect()
 }
