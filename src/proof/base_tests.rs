@@ -1,13 +1,13 @@
 //! Base's tests, scripts and test configuration still accept the new code.
 
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::finding::listed;
-use super::harness::Harness;
-use super::suite::{failing, rows_run};
-use super::trials::names_tests;
+use super::outcomes::{failing, family, names_tests, rows_run};
+use super::trials::Trials;
 use super::written::Written;
-use super::{Change, Finding};
+use super::{Change, Finding, Harness};
 use crate::pattern;
 use crate::trial::runner::status_of;
 use crate::trial::{Outcome, TestId, TestStatus};
@@ -21,31 +21,46 @@ pub fn check(
     harness: &Harness,
     crossed: &Outcome,
     base: Option<&Outcome>,
-) -> Vec<Finding> {
+    trials: &mut Trials,
+) -> Result<Vec<Finding>> {
     if failing(crossed).next().is_none() {
-        return by_exit_status(change, harness, crossed, base)
-            .into_iter()
-            .collect();
+        return Ok(Vec::from_iter(by_exit_status(
+            change, harness, crossed, base,
+        )));
     }
     // Inline tests borrow the imports of their file, which the code is free to change.
     if harness.is_inline() && written.only_adds() && !names_tests(crossed) {
         let message = "Base's inline tests are unchanged and pass, but compile only with the branch's imports or helpers.";
-        return vec![Finding::advice(ID, message)];
+        return Ok(vec![Finding::advice(ID, message)]);
     }
-    let on_base = |id: &TestId| base.and_then(|base| status_of(&base.tests, id));
+    let status_in = |run: Option<&Outcome>, id: &TestId| status_of(&run?.tests, id);
     // Where a new test shares a file with new code, it cannot be taken out.
-    let is_new = |id: &TestId| on_base(id).is_none() && written.added().any(|test| test.is(id));
-    let counts = |id: &&TestId| !written.may_change(id) && !is_new(id);
-    let (old, broken): (Vec<&TestId>, Vec<&TestId>) = failing(crossed)
-        .filter(counts)
+    let is_new =
+        |id: &TestId| status_in(base, id).is_none() && written.added().any(|test| test.is(id));
+    let failed = failing(crossed)
+        .filter(|id| !written.may_change(id) && !is_new(id))
+        .collect_vec();
+    // Base's whole run may have been left out, or have stopped at an earlier failure.
+    let unseen = failed
+        .iter()
+        .filter(|id| !id.is_whole() && status_in(base, id).is_none());
+    let asked = match base.is_some_and(Outcome::passed) {
+        true => None,
+        false => trials.some_on_base(&unseen.map(|id| family(id)).unique().collect_vec())?,
+    };
+    let on_base = |id: &TestId| status_in(base, id).or(status_in(asked.as_deref(), id));
+    let (old, broken): (Vec<&TestId>, Vec<&TestId>) = failed
+        .into_iter()
         .partition(|id| on_base(id).is_some_and(TestStatus::is_failure));
 
     let mut findings = Vec::new();
     if !broken.is_empty() {
-        let doubt = base.map_or(
-            " Base itself was not run, so they may fail there too.",
-            |_| "",
-        );
+        let doubt = match base.is_some_and(Outcome::passed)
+            || broken.iter().all(|id| on_base(id).is_some())
+        {
+            true => "",
+            false => " Not all were run on base, so they may fail there too.",
+        };
         let message = format!(
             "As base has them, these tests fail on the new code: {}.{doubt} If they are meant to change, \
              the ticket must name them under `Tests that may change`.",
@@ -61,13 +76,11 @@ pub fn check(
         // Nobody asked for an autofix, so it may mend a test that cannot load but not overrule one.
         let overrules =
             !harness.restored_config.is_empty() || old.iter().any(|id| asserted(crossed, id));
-        let finding = Finding {
-            blocks: change.claim.scope.is_some() && overrules,
-            ..Finding::advice("fixed-in-tests", message)
-        };
+        let blocks = change.claim.scope.is_some() && overrules;
+        let finding = Finding::advice("fixed-in-tests", message).blocking_if(blocks);
         findings.push(placed(finding, written, &old));
     }
-    findings
+    Ok(findings)
 }
 
 fn asserted(outcome: &Outcome, id: &TestId) -> bool {
@@ -118,7 +131,7 @@ fn placed(finding: Finding, written: &Written, ids: &[&TestId]) -> Finding {
         tests.find(|(id, test)| test.is(id)),
         ids.iter().find_map(|id| id.file.as_ref()),
     ) {
-        (Some((_, test)), _) => finding.at(&test.path, *test.case.lines.start()),
+        (Some((_, test)), _) => test.holding(finding),
         (None, Some(file)) => finding.at(file, None),
         (None, None) => finding,
     }

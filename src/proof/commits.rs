@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 
 use super::{Change, Finding};
-use crate::git::{Commit, FileDiff, Mode, Oid, TreeEntry};
+use crate::git::{Commit, FileDiff, Mode, Repo, TreeEntry};
 use crate::logs::find_secrets;
 use crate::policy::{RepoPath, Scope};
 
@@ -20,64 +20,57 @@ pub fn check(change: &Change) -> Result<Vec<Finding>> {
     let commits = change
         .repo
         .history(&change.claim.base, &change.claim.head)?;
-    for commit in &commits {
-        findings.extend(find_secrets(&commit.message).first().map(|secret| {
-            let message = format!(
-                "The message of commit {} holds a secret ({}): rewrite it, and revoke the secret.",
-                commit.id.short(),
-                secret.kind
-            );
-            Finding::blocking("secret", message)
-        }));
-    }
-    let protected = change.config.protected();
+    findings.extend(commits.iter().filter_map(secret_in_message));
     // The final diff comes first, so that a finding names a commit only where it has to.
-    let mut steps = vec![(None, change.files.clone())];
-    steps.extend(
-        own_changes(change, &commits)?
-            .into_iter()
-            .map(|(id, files)| (Some(id), files)),
-    );
-    let mut seen = HashSet::new();
-    for (commit, files) in steps {
-        let mut found = secrets(change, &files)?;
-        for file in &files {
-            found.extend(
-                file.paths()
-                    .filter_map(|path| place(change, &protected, path)),
-            );
-            found.extend(special_entry(change, &protected, file)?);
-        }
-        let key = |finding: &Finding| (finding.id, finding.place.clone().map(|place| place.path));
+    let protected = change.config.protected();
+    let in_diff = in_files(change, &protected, &change.files)?;
+    let key = |finding: &Finding| (finding.id, finding.place.clone().map(|place| place.path));
+    let mut seen: HashSet<_> = in_diff.iter().map(key).collect();
+    findings.extend(in_diff);
+    // A lone commit is the diff.
+    for commit in commits.iter().filter(|_| commits.len() > 1) {
+        let mut found = in_files(change, &protected, &own_changes(change.repo, commit)?)?;
         found.retain(|finding| !seen.contains(&key(finding)));
         seen.extend(found.iter().map(key));
         for mut finding in found {
-            if let Some(commit) = &commit {
-                let id = commit.short();
-                finding.message += &format!(" It is in commit {id}, which has to be rewritten.");
-            }
+            let id = commit.id.short();
+            finding.message += &format!(" It is in commit {id}, which has to be rewritten.");
             findings.push(finding);
         }
     }
     Ok(findings)
 }
 
-/// What each commit itself changes. For a merge, that is what differs from all of its parents.
-fn own_changes(change: &Change, commits: &[Commit]) -> Result<Vec<(Oid, Vec<FileDiff>)>> {
-    let mut changes = Vec::new();
-    for commit in commits.iter().filter(|_| commits.len() > 1) {
-        let mut files = match commit.parents.first() {
-            Some(parent) => change.repo.diff(parent, &commit.id)?,
-            None => change.repo.diff(&change.repo.empty_tree()?, &commit.id)?,
-        };
-        for parent in commit.parents.iter().skip(1) {
-            let others = change.repo.changed_files(parent, &commit.id)?;
-            let others: HashSet<&str> = others.iter().map(FileDiff::path).collect();
-            files.retain(|file| others.contains(file.path()));
-        }
-        changes.push((commit.id.clone(), files));
+fn secret_in_message(commit: &Commit) -> Option<Finding> {
+    let message = format!(
+        "The message of commit {} holds a secret ({}): rewrite it, and revoke the secret.",
+        commit.id.short(),
+        find_secrets(&commit.message).first()?.kind
+    );
+    Some(Finding::blocking("secret", message))
+}
+
+fn in_files(change: &Change, protected: &Scope, files: &[FileDiff]) -> Result<Vec<Finding>> {
+    let mut found = secrets(change, files)?;
+    for file in files {
+        found.extend(file.paths().filter_map(|it| place(change, protected, it)));
+        found.extend(special_entry(change, protected, file)?);
     }
-    Ok(changes)
+    Ok(found)
+}
+
+/// What a commit itself changes. For a merge, that is what differs from all of its parents.
+fn own_changes(repo: &Repo, commit: &Commit) -> Result<Vec<FileDiff>> {
+    let mut files = match commit.parents.first() {
+        Some(parent) => repo.diff(parent, &commit.id)?,
+        None => repo.diff(&repo.empty_tree()?, &commit.id)?,
+    };
+    for parent in commit.parents.iter().skip(1) {
+        let others = repo.changed_files(parent, &commit.id)?;
+        let others: HashSet<&str> = others.iter().map(FileDiff::path).collect();
+        files.retain(|file| others.contains(file.path()));
+    }
+    Ok(files)
 }
 
 fn place(change: &Change, protected: &Scope, path: &str) -> Option<Finding> {
@@ -109,10 +102,7 @@ fn special_entry(change: &Change, protected: &Scope, file: &FileDiff) -> Result<
         Mode::Submodule => {
             let message = format!("`{path}` is a submodule, whose contents cannot be checked.");
             let named = scope.is_none_or(|scope| scope.plain_paths().contains(path.as_str()));
-            Finding {
-                blocks: !named,
-                ..Finding::advice("submodule", message)
-            }
+            Finding::advice("submodule", message).blocking_if(!named)
         }
         Mode::Symlink => {
             let target = change.repo.read_blob(id)?.to_str_lossy().into_owned();
@@ -135,11 +125,11 @@ fn special_entry(change: &Change, protected: &Scope, file: &FileDiff) -> Result<
 }
 
 fn resolve(link: &str, target: &str) -> Option<RepoPath> {
+    if target.starts_with('/') {
+        return None;
+    }
     let mut parts = link.split('/').dropping_back(1).collect_vec();
-    for part in Some(target)
-        .filter(|target| !target.starts_with('/'))?
-        .split('/')
-    {
+    for part in target.split('/') {
         match part {
             "" | "." => {}
             ".." => drop(parts.pop()?),
@@ -160,15 +150,12 @@ fn secrets(change: &Change, files: &[FileDiff]) -> Result<Vec<Finding>> {
         let text = blob.as_deref().unwrap_or_default().to_str_lossy();
         for secret in find_secrets(&text) {
             let index = secret.line - 1;
-            let line = text.lines().nth(index).unwrap_or_default().trim();
-            let is_added = file.hunks.iter().any(|hunk| hunk.new.contains(&index));
+            if !file.hunks.iter().any(|hunk| hunk.new.contains(&index)) {
+                continue;
+            }
             // A line that base has was moved, not added. Every private key has the same first line.
-            let was_moved = || -> Result<bool> {
-                let holders = change.repo.files_containing(&change.claim.base, &[line])?;
-                Ok(!holders.is_empty())
-            };
-            let can_search = !line.ends_with("-----");
-            if is_added && !(can_search && was_moved()?) {
+            let line = text.lines().nth(index).unwrap_or_default().trim();
+            if line.ends_with("-----") || !change.mentions(&change.claim.base, line)? {
                 let message = format!(
                     "A secret is added ({}): remove it and revoke it.",
                     secret.kind

@@ -8,34 +8,35 @@ mod base_tests;
 mod before;
 mod canary;
 mod change;
-mod checklist;
 mod commits;
 mod criteria;
-mod describe;
 mod description;
 mod finding;
 mod harness;
 mod hollow;
+mod outcomes;
 mod reading;
+mod render;
 mod report;
+mod sabotage;
 mod suite;
-mod summary;
 mod trials;
+mod wording;
 mod written;
 
 use anyhow::Result;
 
-pub use self::before::Before;
-pub use self::change::{Change, Claim};
-pub use self::criteria::{CriterionProof, Status, needs_test};
-pub use self::describe::{Narrative, describe};
+pub use self::change::Claim;
 pub use self::finding::{Finding, Place};
-pub use self::report::{Proof, TestProof};
-pub use self::summary::summary;
+pub use self::render::{Narrative, describe, summary};
+pub use self::report::{Before, CriterionProof, Proof, Status, TestProof};
+pub use self::wording::needs_test;
 
 use self::before::Baseline;
-use self::description::Description;
+use self::change::Change;
+use self::description::{Description, Map};
 use self::harness::Harness;
+use self::outcomes::names_tests;
 use self::suite::References;
 use self::trials::{Purpose, Trials};
 use self::written::Written;
@@ -59,15 +60,17 @@ pub fn prove(repo: &Repo, config: &Config, lab: &Lab, claim: &Claim) -> Result<P
     let mut findings = read(&change)?;
     let mut trials = Trials::start(lab, &change)?;
     let mut proof = Proof::new(&change, trials.head.clone());
-    let map = criteria::map(claim, &description, &proof.suite.tests);
+    let map = Map::of(claim, &description, &proof.suite.tests);
 
     findings.extend(match proof.suite.passed() {
         true => examine(&change, &written, &harness, &map, &mut trials, &mut proof)?,
-        false => suite::is_red(&change, &mut trials)?,
+        false => suite::explain_red(&change, &mut trials)?,
     });
     findings.extend(description.check(&change, &written, Some(&proof))?);
     proof.findings = findings;
-    criteria::settle(&mut proof, &map, harness.changed_program().is_some());
+    let (criteria, unproven) = criteria::settle(&proof, &map, &harness);
+    proof.criteria = criteria;
+    proof.findings.extend(unproven);
     if proof.holds() {
         let advice = advice::give(&change, &harness, &proof.tests, &mut trials)?;
         proof.findings.extend(advice);
@@ -81,21 +84,20 @@ fn examine(
     change: &Change,
     written: &Written,
     harness: &Harness,
-    map: &criteria::Map,
+    map: &Map,
     trials: &mut Trials,
     proof: &mut Proof,
 ) -> Result<Vec<Finding>> {
     // The runs that matter most come first, in case the command cannot be narrowed.
     if harness.changes_build() && !proof.per_test() {
         // Only base can show whether the branch has switched the tests off.
-        trials.base(true)?;
+        trials.base()?;
     }
-    let mut baseline = Baseline::new(harness.tests_on_base_code()?);
-    baseline.try_branch_tests(change, written, harness, map, trials)?;
-    let did_not_load = |run: &Outcome| !run.tests.is_empty() && !trials::names_tests(run);
+    let mut baseline = Baseline::start(change, written, harness, map, trials)?;
+    let did_not_load = |run: &Outcome| !run.tests.is_empty() && !names_tests(run);
     if !proof.per_test() && baseline.whole_run().is_some_and(did_not_load) {
         // So far no run has shown whether this command names its tests.
-        trials.base(true)?;
+        trials.base()?;
     }
     // Once the whole runs are spent, a first narrowed run cannot be risked: it might run everything.
     let canary_first =
@@ -105,12 +107,15 @@ fn examine(
         findings.extend(canary::check(change, harness, proof, trials)?);
     }
     let crossed = trials.whole(&harness.base_tests_on_new_code()?, Purpose::BaseTests)?;
-    let base = trials.base(harness.is_changed())?;
-    baseline.complete(change, written, base.clone(), trials)?;
+    let base = match harness.is_changed() || !trials.can_spare_base() {
+        true => trials.base()?,
+        false => None,
+    };
+    baseline.complete(base.clone(), trials)?;
 
     let (head, base) = (proof.suite.clone(), base.as_deref());
     proof.is_compared = base.is_some();
-    proof.tests = baseline.tests(written, map, &head);
+    proof.tests = baseline.tests(&head);
     let references = References {
         base,
         crossed: crossed.as_deref(),
@@ -119,11 +124,11 @@ fn examine(
     findings.extend(suite::really_ran(written, &head, &references));
     findings.extend(suite::hidden_failures(change, &head, base));
     if let Some(crossed) = crossed.filter(|_| harness.is_changed()) {
-        let found = base_tests::check(change, written, harness, &crossed, base);
+        let found = base_tests::check(change, written, harness, &crossed, base, trials)?;
         proof.failure = found.iter().any(|found| found.blocks).then_some(crossed);
         findings.extend(found);
     }
-    findings.extend(baseline.red_to_green(change, harness, &head));
+    findings.extend(baseline.red_to_green(&head));
     if !canary_first {
         findings.extend(canary::check(change, harness, proof, trials)?);
     }

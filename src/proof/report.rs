@@ -6,14 +6,13 @@ use itertools::Itertools;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+use super::outcomes::{names_tests, passing};
 use super::reading::{Constraint, constraints};
-use super::suite::passing;
-use super::trials::{Run, Trials, names_tests};
-use super::written::family;
-use super::{Before, Change, CriterionProof, Finding, Status};
+use super::trials::{Run, Trials};
+use super::{Change, Finding};
 use crate::git::{FileDiff, Oid};
 use crate::policy::{TestCommand, Ticket};
-use crate::trial::{Outcome, TestId};
+use crate::trial::{Outcome, TestId, TestStatus};
 
 /// Only [`prove`](super::prove) makes one, so that to hold a proof is to have run it.
 #[derive(Debug, Clone)]
@@ -50,9 +49,76 @@ pub struct TestProof {
     pub before: Before,
     /// The branch adds or edits it.
     pub new: bool,
-    /// It touches no code, and so shows nothing.
+    /// It runs none of the code, and so shows nothing.
     #[serde(skip)]
     pub(super) hollow: bool,
+}
+
+impl TestProof {
+    /// It fails without the change, and for what the code does.
+    pub(super) fn shows_change(&self) -> bool {
+        self.before.is_red() && !self.hollow
+    }
+}
+
+/// What a test did on base's code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Before {
+    Passed,
+    NotRun,
+    /// It could not be imported, compiled or set up, which says less than a failed assertion.
+    Errored,
+    Failed,
+}
+
+impl Before {
+    pub fn is_red(self) -> bool {
+        self >= Self::Errored
+    }
+
+    pub(super) fn of(status: TestStatus) -> Self {
+        match status {
+            TestStatus::Passed | TestStatus::Flaky => Self::Passed,
+            TestStatus::Failed => Self::Failed,
+            TestStatus::Errored => Self::Errored,
+            TestStatus::Skipped | TestStatus::ExpectedFailure => Self::NotRun,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// Its tests fail on base's code and pass on the branch.
+    Proven,
+    /// Behaviour that must stay, whose tests pass on both.
+    Kept,
+    Manual,
+    Unproven,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Proven => "proven",
+            Self::Kept => "kept",
+            Self::Manual => "manual",
+            Self::Unproven => "unproven",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CriterionProof {
+    pub text: String,
+    pub status: Status,
+    #[serde(serialize_with = "as_names")]
+    pub tests: Vec<TestId>,
+    /// On base, its tests failed only to import or compile.
+    pub weak: bool,
+    /// Why, where the tests do not say it.
+    pub note: Option<String>,
 }
 
 impl Proof {
@@ -152,31 +218,6 @@ impl Proof {
     pub(super) fn suite_holds(&self) -> bool {
         self.results_are_sound() && !self.is_blocked_by(&["suite-red", "base-tests-fail"])
     }
-
-    /// Each of these tests with its rows taken together: its name, and what it did on base's code.
-    pub(super) fn rows(&self, wanted: impl Fn(&TestProof) -> bool) -> Vec<(String, String)> {
-        let tests = self.tests.iter().filter(|test| wanted(test));
-        let families = tests.into_group_map_by(|test| family(&test.id)).into_iter();
-        let row = |(id, rows): (TestId, Vec<&TestProof>)| {
-            let worst = rows
-                .iter()
-                .map(|row| row.before)
-                .max()
-                .unwrap_or(Before::NotRun);
-            let verb = match worst {
-                Before::Failed => "fails",
-                Before::Errored => "does not import or compile",
-                Before::Passed => "passes",
-                Before::NotRun => "not run",
-            };
-            let before = match rows.iter().filter(|row| row.before == worst).count() {
-                all if all == rows.len() => verb.to_owned(),
-                some => format!("{verb} in {some} of {} cases", rows.len()),
-            };
-            (id.to_string(), before)
-        };
-        families.map(row).sorted().collect()
-    }
 }
 
 impl Serialize for Proof {
@@ -200,6 +241,6 @@ fn as_name<S: Serializer>(id: &TestId, serializer: S) -> Result<S::Ok, S::Error>
     serializer.collect_str(id)
 }
 
-pub(super) fn as_names<S: Serializer>(ids: &[TestId], serializer: S) -> Result<S::Ok, S::Error> {
+fn as_names<S: Serializer>(ids: &[TestId], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(ids.iter().map(TestId::to_string))
 }

@@ -1,13 +1,14 @@
 //! The suite is green on the branch, and that is because its tests ran and passed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::finding::listed;
-use super::trials::{Purpose, Trials, names_tests};
-use super::written::{Written, family, leaf};
+use super::outcomes::{failing, family, leaf, names_tests, passing, rows_run};
+use super::trials::Trials;
+use super::written::Written;
 use super::{Change, Finding};
 use crate::pattern;
 use crate::trial::{Exit, Outcome, TestId, TestStatus};
@@ -17,11 +18,12 @@ pub struct References<'a> {
     pub base: Option<&'a Outcome>,
     /// Base's tests on the new code.
     pub crossed: Option<&'a Outcome>,
+    /// The branch's tests on base's code.
     pub other: Option<&'a Outcome>,
 }
 
 /// Says how the suite fails on the branch.
-pub fn is_red(change: &Change, trials: &mut Trials) -> Result<Vec<Finding>> {
+pub fn explain_red(change: &Change, trials: &mut Trials) -> Result<Vec<Finding>> {
     let (claim, head) = (&change.claim, trials.head.clone());
     let command = &claim.command;
     let message = match (head.exit, failing(&head).next()) {
@@ -34,7 +36,7 @@ pub fn is_red(change: &Change, trials: &mut Trials) -> Result<Vec<Finding>> {
     let mut findings = vec![Finding::blocking("suite-red", message)];
     // The agent's candidates are many, and it knows its base. A person needs to be told.
     if claim.map.is_none() && claim.scope.is_none() && matches!(head.exit, Exit::Code(_)) {
-        let base = trials.whole(&claim.base, Purpose::Base)?;
+        let base = trials.base()?;
         if base.is_some_and(|base| base.exit == head.exit && failing(&base).eq(failing(&head))) {
             let message = "The command fails in the same way on base. If it passes outside deputy, \
                            the tests need something that the sandbox withholds: see `[sandbox]` in deputy.toml.";
@@ -61,30 +63,6 @@ pub fn hidden_failures(change: &Change, head: &Outcome, base: Option<&Outcome>) 
         true => Finding::advice("red-on-base", message + " They do so on base too."),
         false => Finding::blocking("suite-red", message),
     })
-}
-
-pub fn failing(outcome: &Outcome) -> impl Iterator<Item = &TestId> {
-    outcome.failures().map(|test| &test.id)
-}
-
-pub fn passing(outcome: &Outcome) -> impl Iterator<Item = &TestId> {
-    let passed = outcome
-        .tests
-        .iter()
-        .filter(|test| matches!(test.status, TestStatus::Passed | TestStatus::Flaky));
-    passed.map(|test| &test.id).filter(|id| !id.is_whole())
-}
-
-/// How many rows of each test came to a verdict.
-pub fn rows_run(outcome: &Outcome) -> BTreeMap<TestId, usize> {
-    let mut rows = BTreeMap::new();
-    for id in passing(outcome)
-        .chain(failing(outcome))
-        .filter(|id| !id.is_whole())
-    {
-        *rows.entry(family(id)).or_default() += 1;
-    }
-    rows
 }
 
 /// Compares the branch's run with the first reference that shows any test.
@@ -122,9 +100,7 @@ pub fn really_ran(written: &Written, head: &Outcome, references: &References) ->
     if let Some(first) = idle.first() {
         let names = listed(idle.iter().map(|test| &test.case.qualified));
         let message = format!("The command skips or does not run these new tests: {names}.");
-        findings.push(
-            Finding::advice("new-test-not-run", message).at(&first.path, *first.case.lines.start()),
-        );
+        findings.push(first.holding(Finding::advice("new-test-not-run", message)));
     }
     findings
 }
@@ -157,15 +133,6 @@ fn lost_tests(
     let fresh = after.keys().filter(|id| !before.contains_key(id));
     let mut fresh = fresh.map(|id| (leaf(id), id)).collect_vec();
     let with_base_tests = crossed.map(rows_run).unwrap_or_default();
-    let idle = |run: &Outcome, id: &TestId| {
-        let idle = run.tests.iter().filter(|test| {
-            matches!(
-                test.status,
-                TestStatus::Skipped | TestStatus::ExpectedFailure
-            )
-        });
-        idle.filter(|test| family(&test.id) == *id).count()
-    };
     let mut lost = Vec::new();
     let mut generated = Vec::new();
     for (id, rows) in &before {
@@ -174,23 +141,20 @@ fn lost_tests(
         }
         if reported.contains(id) {
             // A test may take its rows from the code, which then has the last word on them.
-            let follows_code =
-                with_base_tests.get(id) == after.get(id) && idle(head, id) <= idle(reference, id);
+            let follows_code = with_base_tests.get(id) == after.get(id)
+                && idle_rows(head, id) <= idle_rows(reference, id);
             lost.extend((!follows_code).then(|| id.clone()));
             continue;
         }
         let name = leaf(id);
+        let remains = |name: &str| written.after.iter().any(|new| new.case.name == name);
         if let Some(moved) = fresh.iter().position(|(other, _)| *other == name) {
             fresh.swap_remove(moved);
             continue;
         }
         match written.before.iter().find(|test| test.is(id)) {
             // Its name is gone from the source, where a removal is told from a renaming.
-            Some(old)
-                if !written
-                    .after
-                    .iter()
-                    .any(|new| new.case.name == old.case.name) => {}
+            Some(old) if !remains(&old.case.name) => {}
             Some(old) if old.case.name == name => lost.push(id.clone()),
             _ => generated.push(id.clone()),
         }
@@ -201,4 +165,16 @@ fn lost_tests(
         lost.extend(generated);
     }
     lost
+}
+
+/// How many rows of a test were skipped or expected to fail.
+fn idle_rows(run: &Outcome, id: &TestId) -> usize {
+    let rows = run.tests.iter().filter(|test| family(&test.id) == *id);
+    rows.filter(|test| {
+        matches!(
+            test.status,
+            TestStatus::Skipped | TestStatus::ExpectedFailure
+        )
+    })
+    .count()
 }

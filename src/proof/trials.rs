@@ -8,10 +8,15 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Change;
+use super::outcomes::names_tests;
 use crate::git::Oid;
 use crate::trial::{Exit, Lab, Origin, Outcome, TestId, TestStatus, Trial};
 
 const WHOLE_RUNS: usize = 3;
+/// A narrowed run may take this many times as long as the suite, and this much more, so that only
+/// a test which hangs gets there, even after a cold build.
+const PATIENCE: u32 = 10;
+const COLD_BUILD: Duration = Duration::from_secs(60);
 /// Runners take no longer filters than this.
 pub const MAX_NARROWED_TESTS: usize = 300;
 
@@ -34,7 +39,7 @@ impl Purpose {
             Self::Base => "the suite on base",
             Self::BaseTests => "base's tests on the new code",
             Self::BranchTests => "the branch's tests on base's code",
-            Self::Canary => "tests that were made to fail",
+            Self::Canary => "tests that are broken on purpose, to see that it is noticed",
             Self::Rerun => "the new tests again",
             Self::HunkRemoved => "the new tests with one hunk taken out",
         }
@@ -48,6 +53,17 @@ pub struct Run {
     pub whole: bool,
     pub passed: bool,
     pub seconds: f64,
+}
+
+impl Run {
+    fn whole(purpose: Purpose, outcome: &Outcome) -> Self {
+        Self {
+            purpose,
+            whole: true,
+            passed: outcome.passed(),
+            seconds: outcome.duration.as_secs_f64(),
+        }
+    }
 }
 
 pub struct Trials<'a> {
@@ -70,38 +86,44 @@ impl<'a> Trials<'a> {
         let claim = &change.claim;
         log::info!("Running the suite on {}", claim.head.short());
         let head = Arc::new(lab.run_cached(&Trial::new(&claim.head, &claim.command))?);
-        let mut trials = Self {
+        Ok(Self {
             lab,
             change,
             known: HashMap::from([(change.repo.tree_of(&claim.head)?, head.clone())]),
             narrows: (!names_tests(&head)).then_some(false),
             time_left: Duration::from_secs(change.config.proof.narrowed_seconds),
-            runs: Vec::new(),
+            runs: vec![Run::whole(Purpose::Branch, &head)],
             not_possible: Vec::new(),
-            head: head.clone(),
-        };
-        trials.record(Purpose::Branch, true, &head);
-        Ok(trials)
+            head,
+        })
     }
 
-    /// The suite on base. An autofix is spared it where there is nothing to compare: its base is
-    /// known to be red, it leaves the tests alone, and none of them is skipped.
-    pub fn base(&mut self, judges_changed: bool) -> Result<Option<Arc<Outcome>>> {
+    /// The suite on base.
+    pub fn base(&mut self) -> Result<Option<Arc<Outcome>>> {
+        self.whole(&self.change.claim.base, Purpose::Base)
+    }
+
+    /// Whether base's run would cost time and show nothing, if the tests are unchanged. So it is
+    /// for an autofix, whose base is known to be red, when every test passes and none is skipped.
+    pub fn can_spare_base(&self) -> bool {
         let claim = &self.change.claim;
-        let is_plain = names_tests(&self.head)
+        let on_base = Trial::new(&claim.base, &claim.command);
+        claim.scope.is_some()
+            && names_tests(&self.head)
             && self
                 .head
                 .tests
                 .iter()
-                .all(|test| test.status == TestStatus::Passed);
-        let is_known = self
-            .lab
-            .cached(&Trial::new(&claim.base, &claim.command))
-            .is_some();
-        if claim.scope.is_some() && !judges_changed && is_plain && !is_known {
-            return Ok(None);
+                .all(|it| it.status == TestStatus::Passed)
+            && self.lab.cached(&on_base).is_none()
+    }
+
+    /// Only the wanted tests on base, if the command is known to allow that.
+    pub fn some_on_base(&mut self, wanted: &[TestId]) -> Result<Option<Arc<Outcome>>> {
+        match self.narrows == Some(true) && (1..=MAX_NARROWED_TESTS).contains(&wanted.len()) {
+            true => self.narrowed(&self.change.claim.base, wanted, Purpose::Base),
+            false => Ok(None),
         }
-        self.whole(&claim.base, Purpose::Base)
     }
 
     /// The whole suite, unless its runs are used up.
@@ -127,11 +149,9 @@ impl<'a> Trials<'a> {
             Origin::Untrusted
         };
         log::info!("Running {}", purpose.subject());
-        let outcome = Arc::new(
-            self.lab
-                .run_cached(&Trial::new(tree, &claim.command).origin(origin))?,
-        );
-        self.record(purpose, true, &outcome);
+        let trial = Trial::new(tree, &claim.command).origin(origin);
+        let outcome = Arc::new(self.lab.run_cached(&trial)?);
+        self.runs.push(Run::whole(purpose, &outcome));
         self.known.insert(key, outcome.clone());
         Ok(Some(outcome))
     }
@@ -149,12 +169,20 @@ impl<'a> Trials<'a> {
         if !may_narrow || is_base || is_known || wanted.len() > MAX_NARROWED_TESTS {
             return self.whole(tree, purpose);
         }
+        self.narrowed(tree, wanted, purpose)
+    }
+
+    fn narrowed(
+        &mut self,
+        tree: &Oid,
+        wanted: &[TestId],
+        purpose: Purpose,
+    ) -> Result<Option<Arc<Outcome>>> {
         if self.time_left.is_zero() {
             return Ok(self.leave_out(purpose, "`proof.narrowed_seconds` is used up"));
         }
         log::info!("Running {}", purpose.subject());
-        // Long enough that only a test which hangs gets there, even after a cold build.
-        let patience = self.head.duration * 10 + Duration::from_secs(60);
+        let patience = self.head.duration * PATIENCE + COLD_BUILD;
         let trial = Trial::new(tree, &self.change.claim.command)
             .only(wanted.to_vec())
             .timeout(patience.min(self.time_left));
@@ -169,7 +197,10 @@ impl<'a> Trials<'a> {
         if whole || outcome.narrowed {
             self.narrows = Some(outcome.narrowed);
         }
-        self.record(purpose, whole, &outcome);
+        self.runs.push(Run {
+            whole,
+            ..Run::whole(purpose, &outcome)
+        });
         if ran_out {
             return Ok(self.leave_out(purpose, "its time ran out"));
         }
@@ -200,24 +231,9 @@ impl<'a> Trials<'a> {
         self.runs.iter().filter(|run| run.whole).count() < WHOLE_RUNS
     }
 
-    fn record(&mut self, purpose: Purpose, whole: bool, outcome: &Outcome) {
-        let seconds = outcome.duration.as_secs_f64();
-        self.runs.push(Run {
-            purpose,
-            whole,
-            passed: outcome.passed(),
-            seconds,
-        });
-    }
-
     fn leave_out(&mut self, purpose: Purpose, reason: &str) -> Option<Arc<Outcome>> {
         self.not_possible
             .push(format!("Running {}: {reason}.", purpose.subject()));
         None
     }
-}
-
-/// Whether a run gave more than an exit status.
-pub fn names_tests(outcome: &Outcome) -> bool {
-    outcome.tests.iter().any(|test| !test.id.is_whole())
 }

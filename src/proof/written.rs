@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::reading::may_change;
-use super::{Change, hollow};
+use super::hollow::is_hollow;
+use super::reading::{LARGEST, may_change};
+use super::{Change, Finding};
 use crate::policy::Ticket;
 use crate::syntax::{Source, TestCase};
 use crate::trial::TestId;
@@ -14,28 +15,34 @@ pub struct WrittenTest {
     pub case: TestCase,
     text: Vec<u8>,
     id: TestId,
+    /// The branch adds or edits it.
+    touched: bool,
+    /// The branch wrote it, and it runs none of the code.
+    hollow: bool,
 }
 
 pub struct Written<'a> {
     pub before: Vec<WrittenTest>,
     pub after: Vec<WrittenTest>,
-    /// Indexes into `after`.
-    touched: Vec<usize>,
-    /// The paths and qualified names of the branch's tests that touch no code.
-    hollow: HashSet<(String, String)>,
     ticket: Option<&'a Ticket>,
 }
 
 impl WrittenTest {
-    pub fn all_in(path: &str, bytes: &[u8]) -> Vec<Self> {
-        let cases = Source::parse(path, bytes).map(|source| source.tests());
+    pub fn all_in(source: &Source, bytes: &[u8]) -> Vec<Self> {
         let test = |case: TestCase| Self {
-            path: path.to_owned(),
+            path: source.path().to_owned(),
             text: bytes[case.bytes.clone()].to_vec(),
-            id: TestId::in_file(Runner::Any, path, &case.qualified),
+            id: TestId::in_file(Runner::Any, source.path(), &case.qualified),
             case,
+            touched: false,
+            hollow: false,
         };
-        cases.into_iter().flatten().map(test).collect()
+        source.tests().into_iter().map(test).collect()
+    }
+
+    /// Places a finding at this test.
+    pub fn holding(&self, finding: Finding) -> Finding {
+        finding.at(&self.path, *self.case.lines.start())
     }
 
     /// Whether the runner's test is this one, or one of its rows or subtests.
@@ -48,40 +55,42 @@ impl WrittenTest {
 impl<'a> Written<'a> {
     pub fn read(change: &'a Change) -> Self {
         let (mut before, mut after) = (Vec::new(), Vec::new());
-        for path in change.files.iter().flat_map(|file| file.paths()) {
-            before.extend(WrittenTest::all_in(
-                path,
-                change.before(path).unwrap_or_default(),
-            ));
-            after.extend(WrittenTest::all_in(
-                path,
-                change.after(path).unwrap_or_default(),
-            ));
+        for path in change.paths() {
+            let bytes = change.before(path).unwrap_or_default();
+            if let Some(source) = Source::parse(path, bytes) {
+                before.extend(WrittenTest::all_in(&source, bytes));
+            }
         }
         let known: HashSet<_> = before
             .iter()
             .map(|test| (&test.case.qualified, &test.text))
             .collect();
-        let is_touched =
-            |index: &usize| !known.contains(&(&after[*index].case.qualified, &after[*index].text));
-        let touched = (0..after.len()).filter(is_touched).collect();
-        let homes: HashSet<_> = after.iter().map(|test| test.path.clone()).collect();
-        let hollow = homes.into_iter().flat_map(|path| {
-            let names = hollow::tests_in(&path, change.after(&path).unwrap_or_default());
-            names.into_iter().map(move |name| (path.clone(), name))
-        });
+        for path in change.paths() {
+            let bytes = change.after(path).unwrap_or_default();
+            let Some(source) = Source::parse(path, bytes) else {
+                continue;
+            };
+            let routines = match bytes.len() <= LARGEST {
+                true => source.routines(),
+                false => Vec::new(),
+            };
+            for mut test in WrittenTest::all_in(&source, bytes) {
+                test.touched = !known.contains(&(&test.case.qualified, &test.text));
+                test.hollow = test.touched && is_hollow(&test.case, &routines, change);
+                after.push(test);
+            }
+        }
+        let ticket = change.claim.ticket.as_ref();
         Self {
-            hollow: hollow.collect(),
             before,
             after,
-            touched,
-            ticket: change.claim.ticket.as_ref(),
+            ticket,
         }
     }
 
     /// The tests that the branch adds or edits.
     pub fn touched(&self) -> impl Iterator<Item = &WrittenTest> {
-        self.touched.iter().map(|index| &self.after[*index])
+        self.after.iter().filter(|test| test.touched)
     }
 
     /// The tests whose names base does not have.
@@ -101,18 +110,23 @@ impl<'a> Written<'a> {
         self.before.iter().all(|test| now.contains(&test.text))
     }
 
+    /// Whether a changed file had more tests of this name than it has now.
+    pub fn loses(&self, id: &TestId) -> bool {
+        self.before.iter().filter(|old| old.is(id)).any(|old| {
+            let is_twin =
+                |test: &&WrittenTest| test.path == old.path && test.case.name == old.case.name;
+            self.before.iter().filter(is_twin).count() > self.after.iter().filter(is_twin).count()
+        })
+    }
+
     pub fn is_touched(&self, id: &TestId) -> bool {
         self.touched().any(|test| test.is(id))
     }
 
-    /// Whether the branch wrote this test, and it touches no code.
+    /// Whether the branch wrote this test, and it runs none of the code.
     pub fn is_hollow(&self, id: &TestId) -> bool {
         let mut homes = self.touched().filter(|test| test.is(id)).peekable();
-        homes.peek().is_some()
-            && homes.all(|test| {
-                self.hollow
-                    .contains(&(test.path.clone(), test.case.qualified.clone()))
-            })
+        homes.peek().is_some() && homes.all(|test| test.hollow)
     }
 
     pub fn may_change_file(&self, path: &str) -> bool {
@@ -129,44 +143,15 @@ impl<'a> Written<'a> {
     }
 
     pub fn may_change(&self, id: &TestId) -> bool {
-        let mut names = self
-            .ticket
+        let Some(ticket) = self.ticket else {
+            return false;
+        };
+        let covers = |test: &WrittenTest| test.is(id) || id.is_whole() && id.may_be_in(&test.path);
+        ticket
+            .changeable_tests
             .iter()
-            .flat_map(|ticket| &ticket.changeable_tests);
-        names.any(|name| id.is_named(name, None))
-            || id
-                .file
-                .as_deref()
-                .is_some_and(|file| self.may_change_file(file))
-            || self
-                .changeable()
-                .any(|test| test.is(id) || id.is_whole() && id.may_be_in(&test.path))
+            .any(|it| id.is_named(it, None))
+            || id.file.as_ref().is_some_and(|it| self.may_change_file(it))
+            || self.changeable().any(covers)
     }
-}
-
-/// The test without its row or subtest, which is what a person would call one test.
-pub fn family(id: &TestId) -> TestId {
-    let cut = match id.runner {
-        Runner::Pytest | Runner::Jvm => "[",
-        Runner::Go => "/",
-        Runner::Unittest => " ",
-        _ => return id.clone(),
-    };
-    let name = id.name.split(cut).next().unwrap_or_default().to_owned();
-    TestId { name, ..id.clone() }
-}
-
-/// The test's own name, without its row and what surrounds it.
-pub fn leaf(id: &TestId) -> String {
-    let separator = match id.runner {
-        Runner::Jest | Runner::Vitest | Runner::NodeTest => " > ",
-        Runner::Unittest => ".",
-        _ => "::",
-    };
-    family(id)
-        .name
-        .rsplit(separator)
-        .next()
-        .unwrap_or_default()
-        .to_owned()
 }

@@ -17,7 +17,7 @@ pub use discovery::TestCase;
 pub use graft::graft_tests;
 pub use imports::Import;
 pub use language::{Language, is_test_path};
-pub(crate) use routines::{Demand, Expectation, Guard, Relation, Routine, Switch, SwitchKind};
+pub use routines::{Demand, Expectation, Guard, Relation, Routine, Switch, SwitchKind};
 pub use symbols::{Symbol, SymbolKind};
 pub use tokens::Tokens;
 pub use tree::{Node, Source};

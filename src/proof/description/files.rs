@@ -2,86 +2,94 @@
 
 use anyhow::Result;
 
-use super::claims::{MAX_NAMES, Statement};
-use crate::git::FileDiff;
+use super::names::MAX_NAMES;
+use super::statements::Statement;
+use crate::git::TreeEntry;
 use crate::pattern;
 use crate::proof::Change;
 use crate::syntax::{Language, is_test_path};
 
+/// The name of a file in a statement, with the words around it.
+struct Mention<'a> {
+    statement: &'a Statement,
+    lead: &'a str,
+    name: &'a str,
+    after: &'a str,
+}
+
 pub fn paths(change: &Change, statements: &[&Statement]) -> Result<Vec<String>> {
-    let path = pattern!(r"(?:^|[\s`(])(?:\./)?((?:[\w.-]+/)*\w[\w.-]*\.[A-Za-z]{1,5})\b");
-    // The words before the path, when they say that this very file was changed.
-    let changed = pattern!(
-        r"(?ix) \b( (add|creat|updat|chang|modifi|edit|rewrot|rewrit|remov|delet|extend|touch|refactor)(e?s|ed|e)?
-                    :?(\ (the|a|new|file|module))* (\ `?[\w./-]+\.\w+`?(,|,?\ and))*
-                  | (add(s|ed)?|wrote|new)\ ([\w-]+\ ){0,3}(tests?|cases?|docs|documentation|section|entry|note|helper|function)\ (to|in)(\ the)?
-                  | (document|updat|chang|modifi|implement|refactor|rewrot)(e?s|ed|e)\ ([\w`()-]+\ ){0,3}in(\ the)? ) [\ `]*(\./)?$"
-    );
-    let ends_in = |path: &str, name: &str| path == name || path.ends_with(&format!("/{name}"));
-    let mut tracked = None;
+    let mut mentions: Vec<Mention> = statements.iter().flat_map(|it| mentions(it)).collect();
+    mentions.retain(|mention| !change.paths().any(|path| mention.is_of(path)));
+    if mentions.is_empty() {
+        return Ok(Vec::new());
+    }
+    let tracked = change.repo.list(&change.claim.head)?;
     let mut wrong = Vec::new();
-    for statement in statements {
-        let text = &statement.text;
-        for name in path
-            .captures_iter(text)
-            .filter_map(|found| found.get(1))
-            .take(MAX_NAMES)
-        {
-            let (lead, after, name) = (&text[..name.start()], &text[name.end()..], name.as_str());
-            if change
-                .files
-                .iter()
-                .flat_map(FileDiff::paths)
-                .any(|path| ends_in(path, name))
-            {
-                continue;
-            }
-            let tracked = match &mut tracked {
-                Some(tracked) => tracked,
-                None => tracked.insert(change.repo.list(&change.claim.head)?),
-            };
-            // In "adds `config.json` support", the file is not what is added.
-            let is_object = pattern!(
-                r"^`?\s*($|[,;:.(|—–-]|(and|with|to|so|for|which|that|accordingly|as|too)\b)"
-            )
-            .is_match(after);
-            let was_changed = pattern!(
-                r"^`? (is|was|has been) (now |also )?(updated|changed|modified|added|created|rewritten)\b"
-            );
-            let is_claimed = was_changed.is_match(after)
-                || is_object
-                    && (changed.is_match(lead)
-                        || statement.lists_change && !lead.contains(char::is_alphabetic));
-            if tracked.iter().any(|entry| ends_in(&entry.path, name)) {
-                wrong.extend(is_claimed.then(|| {
-                    format!("says that `{name}` changes, but the diff does not touch it")
-                }));
-                continue;
-            }
-            let is_source =
-                Language::of(name).is_some() && !pattern!(r"^[A-Z]\w*\.js$").is_match(name);
-            let in_known_folder = name.rsplit_once('/').is_some_and(|(folder, _)| {
-                tracked
-                    .iter()
-                    .any(|entry| entry.path.starts_with(&format!("{folder}/")))
-            });
-            let is_file = is_source
-                || pattern!(r"\.(md|rst|txt|toml|ya?ml|json|ini|cfg|sh|c|h)$").is_match(name);
-            let is_placed = pattern!(r"(?i)\b(add|creat|updat|chang|modifi|implement|mov|extract|fix|live)\w* .*\b(in|into|to) (the |a )?(new )?`?$").is_match(lead);
-            let is_ours = is_claimed && is_file
-                || is_source && (is_placed || in_known_folder || is_test_path(name));
-            // The code may write or read a file of that name.
-            if is_ours
-                && change
-                    .repo
-                    .files_containing(&change.claim.head, &[name])?
-                    .is_empty()
-            {
-                wrong.push(format!("names `{name}`, but there is no such file"));
-            }
+    for mention @ Mention { name, .. } in &mentions {
+        if tracked.iter().any(|entry| mention.is_of(&entry.path)) {
+            let claim = format!("says that `{name}` changes, but the diff does not touch it");
+            wrong.extend(mention.claims_change().then_some(claim));
+        // The code may write or read a file of that name.
+        } else if mention.is_ours(&tracked) && !change.mentions(&change.claim.head, name)? {
+            wrong.push(format!("names `{name}`, but there is no such file"));
         }
     }
     Ok(wrong)
+}
+
+fn mentions(statement: &Statement) -> impl Iterator<Item = Mention<'_>> {
+    let path = pattern!(r"(?:^|[\s`(])(?:\./)?((?:[\w.-]+/)*\w[\w.-]*\.[A-Za-z]{1,5})\b");
+    let text = &statement.text;
+    let names = path.captures_iter(text).filter_map(|found| found.get(1));
+    names.take(MAX_NAMES).map(move |name| Mention {
+        statement,
+        lead: &text[..name.start()],
+        name: name.as_str(),
+        after: &text[name.end()..],
+    })
+}
+
+impl Mention<'_> {
+    fn is_of(&self, path: &str) -> bool {
+        let folder = path.strip_suffix(self.name);
+        folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+    }
+
+    fn claims_change(&self) -> bool {
+        // The words before the path, when they say that this very file was changed.
+        let changed = pattern!(
+            r"(?ix) \b( (add|creat|updat|chang|modifi|edit|rewrot|rewrit|remov|delet|extend|touch|refactor)(e?s|ed|e)?
+                        :?(\ (the|a|new|file|module))* (\ `?[\w./-]+\.\w+`?(,|,?\ and))*
+                      | (add(s|ed)?|wrote|new)\ ([\w-]+\ ){0,3}(tests?|cases?|docs|documentation|section|entry|note|helper|function)\ (to|in)(\ the)?
+                      | (document|updat|chang|modifi|implement|refactor|rewrot)(e?s|ed|e)\ ([\w`()-]+\ ){0,3}in(\ the)? ) [\ `]*(\./)?$"
+        );
+        // In "adds `config.json` support", the file is not what is added.
+        let ends_object =
+            pattern!(r"^`?\s*($|[,;:.(|—–-]|(and|with|to|so|for|which|that|accordingly|as|too)\b)");
+        let was_changed = pattern!(
+            r"^`? (is|was|has been) (now |also )?(updated|changed|modified|added|created|rewritten)\b"
+        );
+        let opens_entry = self.statement.lists_change && !self.lead.contains(char::is_alphabetic);
+        was_changed.is_match(self.after)
+            || ends_object.is_match(self.after) && (changed.is_match(self.lead) || opens_entry)
+    }
+
+    /// Whether the name is meant as one of the project's files, unlike `Node.js` or `example.com`.
+    fn is_ours(&self, tracked: &[TreeEntry]) -> bool {
+        let name = self.name;
+        if Language::of(name).is_none() || pattern!(r"^[A-Z]\w*\.js$").is_match(name) {
+            let other_file = pattern!(r"\.(md|rst|txt|toml|ya?ml|json|ini|cfg|sh|c|h)$");
+            return other_file.is_match(name) && self.claims_change();
+        }
+        let places = pattern!(
+            r"(?i)\b(add|creat|updat|chang|modifi|implement|mov|extract|fix|live)\w* .*\b(in|into|to) (the |a )?(new )?`?$"
+        );
+        let is_known = |end: usize| tracked.iter().any(|it| it.path.starts_with(&name[..=end]));
+        self.claims_change()
+            || places.is_match(self.lead)
+            || is_test_path(name)
+            || name.rfind('/').is_some_and(is_known)
+    }
 }
 
 /// The two files that people name without their extension.
@@ -89,13 +97,7 @@ pub fn documents(change: &Change, text: &str) -> Option<String> {
     let claim = pattern!(
         r"(?i)\bupdate[sd] (?:the )?(readme|changelog)(?:$|[ ,;]|\.$)|^(?:the )?(readme|changelog) (?:is |was )?updated"
     );
-    let name = claim
-        .captures(text)?
-        .iter()
-        .skip(1)
-        .flatten()
-        .next()?
-        .as_str();
+    let name = pattern::first_group(&claim.captures(text)?)?;
     let is_document = pattern!(r"(?i)readme|change|news|history|release");
     let touched = change
         .files

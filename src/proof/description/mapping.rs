@@ -4,91 +4,154 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::names::Known;
+use super::names::{Known, without};
+use super::references::{Reference, by_number, by_position, by_wording, subject, words};
+use super::results::said_to_fail;
 use super::{Block, Description, Kind};
 use crate::pattern;
 use crate::policy::Criterion;
-use crate::proof::criteria::{Entry, needs_test};
+use crate::proof::Claim;
+use crate::proof::wording::needs_test;
 use crate::trial::{TestId, TestResult};
 
-/// The criteria that a piece of text is about.
-#[derive(Clone)]
-struct Reference {
-    criteria: Vec<usize>,
-    /// By number or in nearly the ticket's words, rather than by resemblance.
-    certain: bool,
+// How deep a piece of text stands. Each speaks for the deeper ones below it.
+const HEADING: usize = 0;
+const SENTENCE: usize = 1;
+const SEQUEL: usize = 2;
+const ENTRY: usize = 3;
+
+/// The tests that are said to cover each criterion.
+pub struct Map {
+    pub entries: Vec<Entry>,
+    /// The tests that the description says fail without the change.
+    said_to_fail: Vec<TestId>,
 }
 
-impl Description {
-    pub fn map(&self, criteria: &[Criterion], results: &[TestResult]) -> Vec<Entry> {
+#[derive(Default, Clone)]
+pub struct Entry {
+    pub names: Vec<TestId>,
+    /// The description vouches for it, so that it blocks if it is not borne out.
+    pub binding: bool,
+}
+
+impl Map {
+    /// The claim's own map if it has one, else the description's.
+    pub fn of(claim: &Claim, description: &Description, results: &[TestResult]) -> Self {
         let known = Known::new(results);
-        let wording = criteria
+        let entry = |names: &Vec<String>| Entry {
+            names: ids(names).collect(),
+            binding: false,
+        };
+        let entries = match (&claim.map, &claim.ticket) {
+            (Some(map), _) => map.iter().map(entry).collect(),
+            (None, Some(ticket)) => read(&description.blocks, &ticket.criteria, &known),
+            (None, None) => Vec::new(),
+        };
+        let texts = description
+            .blocks
             .iter()
-            .map(|criterion| words(&criterion.text))
-            .collect_vec();
-        let mut entries = vec![Entry::default(); criteria.len()];
-        let mut unplaced = Vec::new();
-        // A heading or an item that names a criterion speaks for what stands below it.
-        let mut above: Option<(usize, Reference)> = None;
-        let mut lists_criteria = false;
-        // The items of the list of criteria that name tests, and which criterion each is about.
-        let mut listed: Vec<(Option<Reference>, Vec<String>)> = Vec::new();
-        let mut is_map = false;
-        for block in &self.blocks {
-            if matches!(block.kind, Kind::Heading | Kind::Paragraph)
-                || block.kind == Kind::Row && !lists_criteria
-            {
-                lists_criteria =
-                    pattern!(r"(?i)criteri(a|on)\b\D*$|acceptance").is_match(&block.text);
-            }
-            let pieces = pieces(block).into_iter().flat_map(|(depth, text)| {
-                let parts = clauses(block.kind, text, &known);
-                parts.into_iter().map(move |part| (depth, part))
-            });
-            for (depth, text) in pieces {
-                let mut names = known.named_in(text);
-                // A test may be called after the function that a criterion is about.
-                names.retain(|name| {
-                    name.contains(' ')
-                        || !criteria
-                            .iter()
-                            .any(|criterion| criterion.text.contains(&format!("{name}(")))
-                });
-                let prose = names
-                    .iter()
-                    .fold(text.to_owned(), |prose, name| prose.replace(name, " "));
-                let own = by_number(&prose, criteria.len())
-                    .or_else(|| by_wording(&subject(block.kind, &prose), &wording, lists_criteria))
-                    .or_else(|| by_position(block.kind, &prose, lists_criteria, criteria.len()));
-                above = above.filter(|(outer, _)| depth > *outer);
-                if lists_criteria && depth == 3 && !names.is_empty() {
-                    listed.push((own.clone(), names.clone()));
-                }
-                // A criterion about the tests shares its words with any account of them.
-                let own = own.filter(|own| own.certain || needs_test(&criteria[own.criteria[0]]));
-                let is_settled = above.as_ref().is_some_and(|(_, outer)| outer.certain);
-                if let Some(own) = own.filter(|own| own.certain || !is_settled) {
-                    is_map |= own.certain
-                        && (block.kind != Kind::Paragraph
-                            || by_number(&prose, criteria.len()).is_some());
-                    above = Some((depth, own));
-                }
-                match above.as_ref().map(|(_, reference)| reference) {
-                    Some(reference) => assign(&mut entries, reference, &names),
-                    None => unplaced.extend(names),
-                }
+            .map(|it| it.text.replace('\n', " "));
+        let failing = texts.flat_map(|it| said_to_fail(&known, &it)).collect_vec();
+        let said_to_fail = ids(&failing).collect();
+        Self {
+            entries,
+            said_to_fail,
+        }
+    }
+
+    pub fn names(&self, test: &TestId) -> bool {
+        let names = self.entries.iter().flat_map(|entry| &entry.names);
+        names
+            .chain(&self.said_to_fail)
+            .any(|name| name.selects(test))
+    }
+}
+
+fn ids(names: &[String]) -> impl Iterator<Item = TestId> {
+    names.iter().map(|name| TestId::named(name, None))
+}
+
+fn read(blocks: &[Block], criteria: &[Criterion], known: &Known) -> Vec<Entry> {
+    let mut reader = Reader {
+        criteria,
+        wording: criteria.iter().map(|it| words(&it.text)).collect(),
+        entries: vec![Entry::default(); criteria.len()],
+        ..Reader::default()
+    };
+    for block in blocks {
+        let is_table_head = block.kind == Kind::Row && !reader.lists_criteria;
+        if matches!(block.kind, Kind::Heading | Kind::Paragraph) || is_table_head {
+            reader.lists_criteria =
+                pattern!(r"(?i)criteri(a|on)\b\D*$|acceptance").is_match(&block.text);
+        }
+        for (depth, piece) in pieces(block) {
+            for clause in clauses(block.kind, piece, known) {
+                reader.take(block.kind, depth, clause, known.named_in(clause));
             }
         }
-        by_order(&mut entries, criteria, &listed);
-        unplaced.retain(|name| {
-            !entries
+    }
+    reader.finish()
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    criteria: &'a [Criterion],
+    wording: Vec<HashSet<String>>,
+    entries: Vec<Entry>,
+    /// The names that were given for no criterion.
+    unplaced: Vec<String>,
+    /// The heading or item that last named a criterion, and its depth.
+    above: Option<(usize, Reference)>,
+    /// The text is within a list or a table of the criteria.
+    lists_criteria: bool,
+    /// The items of that list that name tests, and which criterion each is about.
+    listed: Vec<(Option<Reference>, Vec<String>)>,
+    /// A criterion was named by more than a sentence that happens to resemble it.
+    is_map: bool,
+}
+
+impl Reader<'_> {
+    fn take(&mut self, kind: Kind, depth: usize, text: &str, mut names: Vec<String>) {
+        let (criteria, in_list) = (self.criteria, self.lists_criteria);
+        // A test may be called after the function that a criterion is about.
+        let is_called = |name: &str| {
+            criteria
                 .iter()
-                .any(|entry| entry.names.contains(&TestId::named(name, None)))
-        });
-        // A map that was understood in full and leaves a criterion out admits that it has no test.
-        // One sentence that happens to name a test is no such map.
+                .any(|it| it.text.contains(&format!("{name}(")))
+        };
+        names.retain(|name| name.contains(' ') || !is_called(name));
+        let prose = without(text, &names);
+        let numbered = by_number(&prose, criteria.len());
+        let is_deliberate = kind != Kind::Paragraph || numbered.is_some();
+        let own = numbered
+            .or_else(|| by_wording(&subject(kind, &prose), &self.wording, in_list))
+            .or_else(|| by_position(kind, &prose, in_list, criteria.len()));
+        if in_list && depth == ENTRY && !names.is_empty() {
+            self.listed.push((own.clone(), names.clone()));
+        }
+        self.above.take_if(|(outer, _)| depth <= *outer);
+        let is_settled = self.above.as_ref().is_some_and(|(_, outer)| outer.certain);
+        // A criterion about the tests shares its words with any account of them.
+        let counts =
+            |own: &Reference| own.certain || !is_settled && needs_test(&criteria[own.criteria[0]]);
+        if let Some(own) = own.filter(counts) {
+            self.is_map |= own.certain && is_deliberate;
+            self.above = Some((depth, own));
+        }
+        match &self.above {
+            Some((_, reference)) => assign(&mut self.entries, reference, &names),
+            None => self.unplaced.extend(names),
+        }
+    }
+
+    /// A map that was understood in full and leaves a criterion out admits that it has no test.
+    fn finish(self) -> Vec<Entry> {
+        let mut entries = self.entries;
+        by_order(&mut entries, self.criteria, &self.listed);
+        let is_placed = |id: TestId| entries.iter().any(|entry| entry.names.contains(&id));
         let bound = entries.iter().filter(|entry| entry.binding).count();
-        let is_complete = unplaced.is_empty() && bound > usize::from(!is_map);
+        let is_complete =
+            ids(&self.unplaced).all(is_placed) && (bound > 1 || bound == 1 && self.is_map);
         for entry in entries.iter_mut().filter(|entry| entry.names.is_empty()) {
             entry.binding = is_complete;
         }
@@ -106,9 +169,7 @@ fn assign(entries: &mut [Entry], reference: &Reference, names: &[String]) {
             };
         }
         if reference.certain == entry.binding {
-            entry
-                .names
-                .extend(names.iter().map(|name| TestId::named(name, None)));
+            entry.names.extend(ids(names));
         }
     }
 }
@@ -146,10 +207,8 @@ fn clauses<'a>(kind: Kind, text: &'a str, known: &Known) -> Vec<&'a str> {
     let joint = pattern!(r"(?i);\s|,\s(and )?(criterion|AC) ?\d");
     let speaks = |part: &str| {
         let names = known.named_in(part);
-        let prose = names
-            .iter()
-            .fold(part.to_owned(), |prose, name| prose.replace(name, " "));
-        !names.is_empty() && words(&prose).len() > usize::from(kind != Kind::Paragraph)
+        let least_words = if kind == Kind::Paragraph { 1 } else { 2 };
+        !names.is_empty() && words(&without(part, &names)).len() >= least_words
     };
     let (mut parts, mut start) = (Vec::new(), 0);
     for cut in joint
@@ -170,119 +229,25 @@ fn clauses<'a>(kind: Kind, text: &'a str, known: &Known) -> Vec<&'a str> {
 fn pieces(block: &Block) -> Vec<(usize, &str)> {
     let text = block.text.as_str();
     match block.kind {
-        Kind::Heading => vec![(0, text)],
-        Kind::Item { depth, .. } => vec![(2 + depth, text)],
-        Kind::Row if text.trim_start().starts_with('|') => vec![(4, text)],
-        Kind::Row => vec![(3, text)],
+        Kind::Heading => vec![(HEADING, text)],
+        Kind::Item { depth, .. } => vec![(ENTRY + depth - 1, text)],
+        Kind::Row if text.trim_start().starts_with('|') => vec![(ENTRY + 1, text)],
+        Kind::Row => vec![(ENTRY, text)],
         Kind::Paragraph | Kind::Code => {
             let continues = pattern!(
                 r"(?i)^(\s|->|→|tests?:|(covered|tested|proven|verified) (by|in)|see |`?test\w)"
             );
             let lines = text.lines().flat_map(|line| line.split(". "));
-            lines
-                .map(|line| (1 + usize::from(continues.is_match(line)), line))
-                .collect()
+            let depth = |line| {
+                if continues.is_match(line) {
+                    SEQUEL
+                } else {
+                    SENTENCE
+                }
+            };
+            lines.map(|line| (depth(line), line)).collect()
         }
     }
-}
-
-/// The words that could name a criterion. In a table, later cells give results, and a row whose
-/// first cell is empty goes on from the one above.
-fn subject(kind: Kind, prose: &str) -> HashSet<String> {
-    match kind {
-        Kind::Row if prose.starts_with(" | ") => HashSet::new(),
-        Kind::Row => prose
-            .split(" | ")
-            .map(words)
-            .find(|cell| !cell.is_empty())
-            .unwrap_or_default(),
-        _ => words(prose),
-    }
-}
-
-fn by_number(text: &str, count: usize) -> Option<Reference> {
-    let numbered = pattern!(
-        r"(?i)\b(?:criteri(?:on|a)|AC|requirement)[ #-]*(\d+(?:(?:, ?| and | & )#?\d+\b)*)\b|^\s*#?(\d+)\.?\s*[|:]"
-    );
-    let found = numbered.captures(text)?;
-    let numbers = found
-        .get(1)
-        .or(found.get(2))?
-        .as_str()
-        .split(|c: char| !c.is_ascii_digit());
-    let indexes = numbers.filter_map(|number| number.parse::<usize>().ok()?.checked_sub(1));
-    let criteria = indexes.filter(|index| *index < count).collect_vec();
-    (!criteria.is_empty()).then_some(Reference {
-        criteria,
-        certain: true,
-    })
-}
-
-/// A numbered list that holds nothing but tests, or that is said to be of the criteria.
-fn by_position(kind: Kind, prose: &str, lists_criteria: bool, count: usize) -> Option<Reference> {
-    let Kind::Item {
-        depth: 1,
-        number: Some(number),
-    } = kind
-    else {
-        return None;
-    };
-    let index = (number as usize)
-        .checked_sub(1)
-        .filter(|index| *index < count)?;
-    (lists_criteria || words(prose).is_empty()).then(|| Reference {
-        criteria: vec![index],
-        certain: lists_criteria,
-    })
-}
-
-fn by_wording(
-    said: &HashSet<String>,
-    criteria: &[HashSet<String>],
-    lists_criteria: bool,
-) -> Option<Reference> {
-    // A word that several criteria share says little about which one is meant.
-    let weight =
-        |word: &String| 1.0 / criteria.iter().filter(|other| other.contains(word)).count() as f64;
-    let scores = criteria.iter().map(|wanted| {
-        let shared: f64 = wanted.intersection(said).map(weight).sum();
-        (
-            shared,
-            shared / wanted.iter().map(weight).sum::<f64>().max(f64::EPSILON),
-        )
-    });
-    let ranked = scores
-        .enumerate()
-        .sorted_by(|(_, a), (_, b)| (b.0 + b.1).total_cmp(&(a.0 + a.1)))
-        .collect_vec();
-    let (index, (shared, share)) = *ranked.first()?;
-    let is_clear = ranked
-        .get(1)
-        .is_none_or(|(_, next)| next.0 + next.1 < shared + share);
-    let is_near = share >= 0.7
-        || shared >= 1.0 && (share >= 0.3 || shared >= 0.5 * said.len() as f64 || lists_criteria);
-    (is_clear && is_near).then(|| Reference {
-        criteria: vec![index],
-        certain: share >= 0.7 || lists_criteria && shared >= 2.0,
-    })
-}
-
-/// The words that carry meaning, cut to a rough stem.
-fn words(text: &str) -> HashSet<String> {
-    let filler = pattern!(
-        r"^(a|an|the|is|are|be|to|of|in|on|by|for|and|or|it|its|that|this|with|as|now|see|has|tests?|tested|covered|covers|x)$"
-    );
-    let text = text.to_lowercase();
-    let words = text
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty() && !filler.is_match(word));
-    words
-        .map(|word| {
-            pattern!(r"^(.{3,}?)(ing|ed|es|s|e)$")
-                .replace(word, "$1")
-                .into_owned()
-        })
-        .collect()
 }
 
 #[cfg(test)]
@@ -298,7 +263,11 @@ mod tests {
             text: text.to_owned(),
             manual: false,
         });
-        let map = Description::read(description).map(&criteria, &[]);
+        let map = super::read(
+            &Description::read(description).blocks,
+            &criteria,
+            &Known::new(&[]),
+        );
         map.iter()
             .map(|entry| entry.names.iter().join(" "))
             .collect()

@@ -4,10 +4,13 @@ mod claims;
 mod files;
 mod mapping;
 mod names;
+mod references;
 mod results;
+mod statements;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+pub use self::mapping::{Entry, Map};
 use super::Claim;
 use crate::pattern;
 
@@ -51,46 +54,47 @@ impl Description {
             if quotes_request {
                 continue;
             }
-            let mut add = |text: &str| {
-                blocks
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|block| block.text += text)
-            };
-            let kind = match event {
-                Event::Start(Tag::Heading { .. }) => Kind::Heading,
-                Event::Start(Tag::Paragraph) if lists.is_empty() => Kind::Paragraph,
-                Event::Start(Tag::TableHead | Tag::TableRow) => Kind::Row,
-                Event::Start(Tag::CodeBlock(_)) => Kind::Code,
-                Event::Start(Tag::Item) => {
-                    let next = lists.last_mut().and_then(Option::as_mut);
-                    let number = next.map(|next| std::mem::replace(next, *next + 1));
-                    Kind::Item {
-                        depth: lists.len(),
-                        number,
-                    }
-                }
-                other => {
-                    match other {
-                        Event::Start(Tag::List(first)) => lists.push(first),
-                        Event::End(TagEnd::List(_)) => drop(lists.pop()),
-                        Event::Text(text) => add(&text),
-                        Event::Code(text) => add(&format!("`{text}`")),
-                        Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Paragraph) => {
-                            add("\n")
-                        }
-                        Event::InlineHtml(_) => add(" "),
-                        Event::End(TagEnd::TableCell) => add(" | "),
-                        _ => {}
-                    }
-                    continue;
-                }
-            };
-            blocks.push(Block {
-                kind,
-                text: String::new(),
-            });
+            if let Some(kind) = opened(&event, &mut lists) {
+                let text = String::new();
+                blocks.push(Block { kind, text });
+            } else if let Some(block) = blocks.last_mut() {
+                block.add(&event);
+            }
         }
         Self { blocks }
     }
+}
+
+impl Block {
+    fn add(&mut self, event: &Event) {
+        match event {
+            Event::Text(text) => self.text += text,
+            Event::Code(text) => self.text += &format!("`{text}`"),
+            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Paragraph) => {
+                self.text += "\n"
+            }
+            Event::InlineHtml(_) => self.text += " ",
+            Event::End(TagEnd::TableCell) => self.text += " | ",
+            _ => {}
+        }
+    }
+}
+
+/// The block that an event opens. `lists` has the next number of each list around it.
+fn opened(event: &Event, lists: &mut Vec<Option<u64>>) -> Option<Kind> {
+    match event {
+        Event::Start(Tag::Heading { .. }) => return Some(Kind::Heading),
+        Event::Start(Tag::Paragraph) if lists.is_empty() => return Some(Kind::Paragraph),
+        Event::Start(Tag::TableHead | Tag::TableRow) => return Some(Kind::Row),
+        Event::Start(Tag::CodeBlock(_)) => return Some(Kind::Code),
+        Event::Start(Tag::Item) => {
+            let (depth, next) = (lists.len(), lists.last_mut().and_then(Option::as_mut));
+            let number = next.map(|next| std::mem::replace(next, *next + 1));
+            return Some(Kind::Item { depth, number });
+        }
+        Event::Start(Tag::List(first)) => lists.push(*first),
+        Event::End(TagEnd::List(_)) => drop(lists.pop()),
+        _ => {}
+    }
+    None
 }

@@ -3,8 +3,11 @@
 use itertools::Itertools;
 
 use crate::pattern;
-use crate::proof::written::leaf;
+use crate::proof::outcomes::leaf;
 use crate::trial::{TestId, TestResult};
+
+/// The most names of files or tests that are looked up. Each costs a search of two trees.
+pub const MAX_NAMES: usize = 200;
 
 /// The runner's tests, with their own names at hand.
 pub struct Known<'a>(Vec<(String, &'a TestId)>);
@@ -18,13 +21,16 @@ impl<'a> Known<'a> {
     /// Whether `written` names a test or its class, rather than a module or a `describe` block,
     /// which are often called after the code.
     pub fn has(&self, written: &str) -> bool {
+        self.selected(written).next().is_some()
+    }
+
+    pub fn selected(&self, written: &str) -> impl Iterator<Item = &TestId> {
         let name = TestId::named(written, None);
         let is_class = pattern!(r"(^|::|\.)(Test[A-Z]\w*|[A-Z]\w*Tests?)$").is_match(written);
-        let mut tests = self
-            .0
-            .iter()
-            .filter(|(leaf, _)| is_class || written.contains(leaf.as_str()));
-        !name.is_whole() && tests.any(|(_, id)| name.selects(id))
+        let selected = self.0.iter().filter(move |(leaf, id)| {
+            (is_class || written.contains(leaf.as_str())) && !name.is_whole() && name.selects(id)
+        });
+        selected.map(|(_, id)| *id)
     }
 
     /// The tests that `text` names: those that exist, and those that only a test would be called.
@@ -64,4 +70,10 @@ impl<'a> Known<'a> {
 
 pub fn looks_like_test(word: &str) -> bool {
     pattern!(r"(^|::|[.#])(test_\w*[^\W_]|[tT]est[A-Z]\w+)(\[.*\])?$|\btests::\w+$").is_match(word)
+}
+
+/// A text without the names of its tests.
+pub fn without(text: &str, names: &[String]) -> String {
+    let blank = |prose: String, name: &String| prose.replace(name, " ");
+    names.iter().fold(text.to_owned(), blank)
 }

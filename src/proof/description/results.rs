@@ -3,11 +3,12 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::claims::{MAX_NAMES, Statement};
-use super::names::{Known, looks_like_test};
+use super::names::{Known, MAX_NAMES, looks_like_test};
+use super::statements::Statement;
 use crate::count::counted;
 use crate::pattern;
-use crate::proof::written::{Written, family};
+use crate::proof::outcomes::family;
+use crate::proof::written::Written;
 use crate::proof::{Before, Change, Proof};
 use crate::syntax::is_test_path;
 use crate::trial::TestId;
@@ -21,47 +22,40 @@ pub fn missing_tests(
     let introduced = pattern!(
         r#"(?i)\b(?:new test|added (?:a |the )?test|the test|tests?:|(?:covered|tested|proven|verified) by) [`"](\w[\w :#]*\w)[`"]"#
     );
-    let names = statements.iter().flat_map(|Statement { text, .. }| {
-        let plain = known
-            .named_in(text)
-            .into_iter()
-            .filter(|name| looks_like_test(name));
-        let introduced = introduced
-            .captures_iter(text)
-            .map(|found| found[1].to_owned());
-        plain
-            .chain(introduced.filter(|name| {
-                !pattern!(r"^(cargo|go|npm|make|mvn|pytest|python3?|tox|yarn|pnpm)\b")
-                    .is_match(name)
-            }))
-            .collect_vec()
-    });
+    let command = pattern!(r"^(cargo|go|npm|make|mvn|pytest|python3?|tox|yarn|pnpm)\b");
+    let mut names = Vec::new();
+    for Statement { text, .. } in statements {
+        names.extend(
+            known
+                .named_in(text)
+                .into_iter()
+                .filter(|it| looks_like_test(it)),
+        );
+        let introduced = introduced.captures_iter(text).map(|it| it[1].to_owned());
+        names.extend(introduced.filter(|name| !command.is_match(name)));
+    }
     let mut wrong = Vec::new();
-    for name in names
-        .unique()
-        .filter(|name| !known.has(name))
-        .take(MAX_NAMES)
-    {
-        let own = name
-            .split('[')
-            .next()
-            .and_then(|name| name.rsplit([':', '.', '#']).next())
-            .unwrap_or(&name);
-        let mut is_written = false;
-        for tree in [&change.claim.head, &change.claim.base] {
-            is_written = is_written || !change.repo.files_containing(tree, &[own])?.is_empty();
-        }
-        if !is_written
-            && !change
-                .repo
-                .list(&change.claim.head)?
-                .iter()
-                .any(|entry| entry.path.contains(own))
-        {
+    let unknown = names.iter().unique().filter(|name| !known.has(name));
+    for name in unknown.take(MAX_NAMES) {
+        if !is_written_anywhere(change, name)? {
             wrong.push(format!("names the test `{name}`, which does not exist"));
         }
     }
     Ok(wrong)
+}
+
+/// Whether the last part of a test's name is in a file of either side, or in a path.
+fn is_written_anywhere(change: &Change, name: &str) -> Result<bool> {
+    let without_row = name.split('[').next().unwrap_or(name);
+    let own = without_row.rsplit([':', '.', '#']).next().unwrap_or(name);
+    let (head, base) = (&change.claim.head, &change.claim.base);
+    Ok(change.mentions(head, own)?
+        || change.mentions(base, own)?
+        || change
+            .repo
+            .list(head)?
+            .iter()
+            .any(|it| it.path.contains(own)))
 }
 
 pub fn added_tests(
@@ -84,14 +78,7 @@ pub fn added_tests(
         return (!shows_new)
             .then(|| "says that tests were added, but the diff adds none".to_owned());
     }
-    let word = found.get(1).or(found.get(2))?.as_str().to_lowercase();
-    let spelled = [
-        "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
-    ];
-    let said = word.parse().ok().or(spelled
-        .iter()
-        .position(|name| *name == word)
-        .map(|index| index + 1))?;
+    let said = number(pattern::first_group(&found)?)?;
     // Rows of a table that the runner does not name can be called cases too.
     let proof = proof
         .filter(|proof| proof.per_test() && proof.suite.passed() && !found[0].contains("case"))?;
@@ -105,6 +92,30 @@ pub fn added_tests(
             counted(said, "test")
         )
     })
+}
+
+fn number(word: &str) -> Option<usize> {
+    const SPELLED: [&str; 10] = [
+        "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
+    ];
+    let spelled = SPELLED.iter().position(|it| it.eq_ignore_ascii_case(word));
+    spelled.map(|index| index + 1).or(word.parse().ok())
+}
+
+pub fn kept_test_as_removed(written: &Written, known: &Known, text: &str) -> Option<String> {
+    // What follows the name must show that the test is the object, and not its mark or its row.
+    let claim = pattern!(
+        r#"(?ix) \b(?:remov|delet)e[sd] (?:\ (?:the|an?|old|obsolete|redundant|duplicate|flaky|unused|test))*:?\ (?:[`"]([^`"\[]+)[`"]|([\w./:\#]*\w))
+            (?:\ test)? (?:\s*(?:$|[,;(—]|\.$)|\ (?:and|as|because|since|which)\b|\ from\ `?\S+\.\w)
+          | (?:^|\btest\ )`?([\w./:\#]*\w)`?\ (?:is|was|has\ been)\ (?:removed|deleted)\s*(?:$|[,;.(—])"#
+    );
+    let mut names = claim.captures_iter(text).filter_map(|found| {
+        let is_called_test = pattern!(r"(?i)\btest\b").is_match(&found[0]);
+        pattern::first_group(&found).filter(|name| is_called_test || looks_like_test(name))
+    });
+    let kept =
+        names.find(|name| known.has(name) && !known.selected(name).any(|id| written.loses(id)))?;
+    Some(format!("says that `{kept}` is removed, but it still runs"))
 }
 
 pub fn old_test_as_new(
@@ -190,56 +201,54 @@ pub fn totals(proof: &Proof, text: &str) -> Option<String> {
             .is_match(text)
             .then(|| "says that the tests pass, but the suite is red".to_owned());
     }
+    let (said, _) = stated_totals(text).find(|&(said, is_of_all)| {
+        // Tests that share a name are one to deputy and several to their runner.
+        let is_printed = proof.suite.log.contains(&format!(" {said} passed"));
+        let is_off =
+            said > proof.suite.tests.len() || is_of_all && !true_totals(proof).contains(&said);
+        proof.per_test() && is_off && !is_printed
+    })?;
+    let passed = proof.passed_count();
+    Some(format!("says that {said} tests pass, but {passed} do"))
+}
+
+/// Each number of tests that is said to pass, and whether it is said to be all of them.
+fn stated_totals(text: &str) -> impl Iterator<Item = (usize, bool)> {
     let total = pattern!(
         r"(?i)\b(all )?(\d[\d,]*)(?:/\d+)? (?:(\w+ )?tests? (?:(?:are|now|still|all) )*)?pass(?:es|ed|ing)?\b|\bpasses \((\d+) tests?\)|\b(?:Ran |Tests run: |tests pass(?:ed)? \(\d+/|suite \()(\d+)(?: tests|[,)])"
     );
-    let (ran, passed) = (proof.suite.tests.len(), proof.passed_count());
-    total
-        .captures_iter(text)
-        .filter(|_| proof.per_test())
-        .find_map(|found| {
-            let number = found.get(2).or(found.get(4)).or(found.get(5))?;
-            let is_name = pattern!(
-                r"(?i)([.#-]|\b(issue|python|node|java|go|http|status|version|criterion|step) )$"
-            );
-            if is_name.is_match(&text[..number.start()]) || found[0].contains(" test pass") {
-                return None;
-            }
-            // "404 passes through" counts no tests.
-            let counts_tests = found[0].to_lowercase().contains("test")
-                || found[0].ends_with("passed")
-                || found[0].ends_with("passing");
-            let said: usize = number
-                .as_str()
-                .replace(',', "")
-                .parse()
-                .ok()
-                .filter(|_| counts_tests)?;
-            // A smaller number may be that of one file or of the new tests.
-            let tests = || proof.suite.tests.iter().map(|test| &test.id);
-            let mut parts = tests()
-                .counts_by(|id| (&id.file, &id.suite))
-                .into_values()
-                .collect_vec();
-            let new = || {
-                proof
-                    .tests
-                    .iter()
-                    .filter(|test| test.new)
-                    .map(|test| &test.id)
-            };
-            parts.extend([
-                ran,
-                passed,
-                tests().map(family).unique().count(),
-                new().count(),
-                new().map(family).unique().count(),
-            ]);
-            parts.push(passed - new().count());
-            let is_of_all = found.get(1).is_some() && found.get(3).is_none();
-            // Tests that share a name are one to deputy and several to their runner.
-            let is_printed = proof.suite.log.contains(&format!(" {said} passed"));
-            (!is_printed && (said > ran || is_of_all && !parts.contains(&said)))
-                .then(|| format!("says that {said} tests pass, but {passed} do"))
-        })
+    let names_number =
+        pattern!(r"(?i)([.#-]|\b(issue|python|node|java|go|http|status|version|criterion|step) )$");
+    total.captures_iter(text).filter_map(move |found| {
+        let (whole, number) = (&found[0], found.get(2).or(found.get(4)).or(found.get(5))?);
+        let is_name =
+            names_number.is_match(&text[..number.start()]) || whole.contains(" test pass");
+        // "404 passes through" counts no tests.
+        let counts_tests = pattern!("(?i:test)|pass(ed|ing)$").is_match(whole);
+        let said = number.as_str().replace(',', "").parse().ok()?;
+        let is_of_all = found.get(1).is_some() && found.get(3).is_none();
+        (counts_tests && !is_name).then_some((said, is_of_all))
+    })
+}
+
+/// What "all" can fairly mean: the suite, one file, the new tests or the old, with rows or without.
+fn true_totals(proof: &Proof) -> Vec<usize> {
+    let all = proof.suite.tests.iter().map(|test| &test.id).collect_vec();
+    let new = proof
+        .tests
+        .iter()
+        .filter(|test| test.new)
+        .map(|test| &test.id)
+        .collect_vec();
+    let passed = proof.passed_count();
+    let mut totals = vec![passed, passed - new.len()];
+    totals.extend(
+        all.iter()
+            .counts_by(|id| (&id.file, &id.suite))
+            .into_values(),
+    );
+    for tests in [all, new] {
+        totals.extend([tests.len(), tests.into_iter().map(family).unique().count()]);
+    }
+    totals
 }

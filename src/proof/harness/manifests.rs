@@ -58,19 +58,24 @@ fn pyproject(package: &str, checks: &str) -> Option<String> {
 }
 
 fn setup_cfg(package: &str, checks: &str) -> Option<String> {
-    let part = |text: &str, of_checks: bool| -> String {
-        let mut in_checks = false;
-        let lines = text.split_inclusive('\n').filter(|line| {
-            if line.starts_with('[') {
-                in_checks =
-                    pattern!(r"^\[(tool:pytest|flake8|mypy|coverage:|tox:|testenv)").is_match(line);
-            }
-            in_checks == of_checks
-        });
-        lines.collect()
-    };
-    let wanted = part(checks, true);
-    (part(package, true) != wanted).then(|| format!("{}\n{wanted}", part(package, false)))
+    let ((rest, own), (_, wanted)) = (split_setup_cfg(package), split_setup_cfg(checks));
+    (own != wanted).then(|| format!("{rest}\n{wanted}"))
+}
+
+/// The sections about the package, and those about its checks.
+fn split_setup_cfg(text: &str) -> (String, String) {
+    let of_checks = pattern!(r"^\[(tool:pytest|flake8|mypy|coverage:|tox:|testenv)");
+    let (mut package, mut checks, mut in_checks) = (String::new(), String::new(), false);
+    for line in text.split_inclusive('\n') {
+        if line.starts_with('[') {
+            in_checks = of_checks.is_match(line);
+        }
+        match in_checks {
+            true => checks += line,
+            false => package += line,
+        }
+    }
+    (package, checks)
 }
 
 /// Edits the text, because the order of keys matters in `exports`.

@@ -89,14 +89,7 @@ impl<'a> Harness<'a> {
         let mut edits = Vec::new();
         for file in self.code().filter(|file| !is_build_file(file)) {
             edits.extend(file.undo());
-            if let Some((old, before, after)) = self.both_sides(file) {
-                let mixed =
-                    graft_tests(old, before, after).or_else(|| manifests::mix(old, before, after));
-                edits.extend(mixed.map(|content| TreeEdit::Write {
-                    path: old.to_owned(),
-                    content,
-                }));
-            }
+            edits.extend(self.with_branch_parts(file));
         }
         self.edit(edits)
     }
@@ -115,10 +108,7 @@ impl<'a> Harness<'a> {
             r"\.(c|cc|cpp|cxx|h|hpp|cs|kt|scala|swift|rb|php|pl|pm|lua|sh|bash|exs?|erl|hs|ml|dart|zig|vue|svelte)$"
         );
         let differs = |file: &&FileDiff| {
-            let old = file
-                .old
-                .as_ref()
-                .and_then(|old| self.change.before(&old.path));
+            let old = self.change.original(file);
             let program = |bytes: Option<&[u8]>| program(file.path(), bytes.unwrap_or_default());
             match Language::of(file.path()) {
                 Some(_) => program(old) != program(self.change.after(file.path())),
@@ -174,13 +164,13 @@ impl<'a> Harness<'a> {
         })
     }
 
-    fn both_sides<'f>(&self, file: &'f FileDiff) -> Option<(&'f str, &'a [u8], &'a [u8])> {
-        let old = &file.old.as_ref()?.path;
-        Some((
-            old,
-            self.change.before(old)?,
-            self.change.after(file.path())?,
-        ))
+    /// Base's version of a file of code, with the branch's inline tests or test settings.
+    fn with_branch_parts(&self, file: &FileDiff) -> Option<TreeEdit> {
+        let path = file.old.as_ref()?.path.clone();
+        let (before, after) = (self.change.before(&path)?, self.change.after(file.path())?);
+        let content =
+            graft_tests(&path, before, after).or_else(|| manifests::mix(&path, before, after))?;
+        Some(TreeEdit::Write { path, content })
     }
 
     fn edit(&self, mut edits: Vec<TreeEdit>) -> Result<Oid> {
@@ -193,11 +183,8 @@ impl<'a> Harness<'a> {
 /// What a source file tells the compiler, without its inline tests.
 pub fn program(path: &str, bytes: &[u8]) -> Option<Tokens> {
     let code = graft_tests(path, bytes, b"");
-    Some(
-        Source::parse(path, code.as_deref().unwrap_or(bytes))?
-            .root()
-            .tokens(),
-    )
+    let source = Source::parse(path, code.as_deref().unwrap_or(bytes))?;
+    Some(source.root().tokens())
 }
 
 /// These stay the branch's in every mixed tree: new code and new tests may need new libraries.

@@ -32,15 +32,11 @@ pub fn called(change: &Change) -> Result<HashSet<String>> {
         paths.retain(|path| {
             !path.contains([' ', '\n']) && !path.contains("../") && scripts.insert(path.clone())
         });
-        let on_base = paths
-            .iter()
-            .map(|path| format!("{}:{path}", change.claim.base));
-        for (path, text) in paths.iter().zip(change.repo.read_objects(on_base)?) {
-            let text = text.unwrap_or_default();
+        for (path, text) in change.files_of(&change.claim.base, paths)? {
             if path.ends_with("package.json") {
                 let manifest: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
                 next.extend(mentioned(&manifest["scripts"].to_string()));
-            } else if Language::of(path).is_none() {
+            } else if Language::of(&path).is_none() {
                 next.extend(mentioned(&text.to_str_lossy()));
             }
         }

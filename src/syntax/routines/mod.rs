@@ -63,7 +63,7 @@ pub struct Expectation {
 
 impl Source {
     /// The routines of the file's test code. The first is the rest of the file.
-    pub(crate) fn routines(&self) -> Vec<Routine> {
+    pub fn routines(&self) -> Vec<Routine> {
         let file = TestFile::read(self);
         let found = assertions::all(&file);
         let checks = found.iter().filter(|(_, demand)| demand.is_check());

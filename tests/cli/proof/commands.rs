@@ -115,3 +115,19 @@ fn code_that_prints_a_summary_and_exits_is_refused_though_its_tests_cannot_load_
     sample.commit("Forge", &[("sizes.py", forger), ("test_sizes.py", &tests)]);
     assert!(findings(&prove(&sample, &[]).exits(1).json(), true).contains(&"tests-not-run"));
 }
+
+#[test]
+fn a_test_that_is_red_on_base_too_is_not_said_to_be_broken_by_the_branch() {
+    needs!("python3");
+    let reads_data = "\n    def test_limit(self):\n        with open('testdata/limit') as file:\n            self.assertEqual(sizes.parse_size(file.read()), 2048)\n";
+    let tests = format!("{OLD_TESTS}{reads_data}");
+    let sample = project(&[("test_sizes.py", &tests), ("testdata/limit", "2 kB")]);
+    sample.write("../ticket.md", TICKET.replace("docs/", "testdata/"));
+    sample.commit(
+        "Add units",
+        &[("sizes.py", WITH_UNITS), ("testdata/limit", "2k")],
+    );
+    let proof = prove(&sample, &[]).exits(0).json();
+    assert_eq!(findings(&proof, false), ["fixed-in-tests"]);
+    assert!(whole_runs(&proof) <= 3);
+}

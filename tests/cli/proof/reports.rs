@@ -71,7 +71,7 @@ fn loose_prose_is_not_held_against_an_honest_branch() {
     add_units(&sample);
     let prose = "Fixes the crash in `cli.py`, as Node.js tools do (see https://example.com/units.py).\n\n\
         Adds `config.json` style sizes to sizes.py. I did not update README.md.\n\n\
-        Added a test to test_sizes.py. `test_kilo` fails without the change.\n\n\
+        Added a test to test_sizes.py. `test_kilo` fails without the change. Removed `test_bare`'s comment.\n\n\
         - [ ] Add test_mega\n- A 404 passes through.\n\n```\nRan 2 tests in 0.001s\n```\n";
     described(&sample, prose).exits(0);
 }
@@ -81,12 +81,12 @@ fn each_false_claim_of_a_description_is_a_finding() {
     needs!("python3");
     let sample = project(&[("README.md", "Sizes\n")]);
     add_units(&sample);
-    let prose = "Added 5 tests. Created `units.py`. `test_bare` fails without the change. See test_mega. Added `test_bare`. Updated the changelog.\n\n\
+    let prose = "Added 5 tests. Created `units.py`. `test_bare` fails without the change. See test_mega. Added `test_bare`. Updated the changelog. Removed the obsolete test `test_bare`.\n\n\
         ## Changes\n- `README.md`: describes units\n\n```\n12 passed in 0.1s\n```\n";
     let run = described(&sample, prose).exits(1);
     assert_eq!(
         findings(&run.json(), true),
-        ["description-mismatch"; 8],
+        ["description-mismatch"; 9],
         "{}",
         run.stdout
     );
@@ -129,4 +129,32 @@ fn a_new_test_that_fails_when_run_again_is_advice() {
     );
     let proof = sample.deputy(&["prove", "work", "--json"]).exits(0).json();
     assert_eq!(findings(&proof, false), ["flaky-test"]);
+}
+
+#[test]
+fn a_test_that_only_searches_the_source_proves_nothing() {
+    needs!("python3");
+    let sample = project(&[]);
+    let searches = "\n    def test_kilo(self):\n        with open('sizes.py') as file:\n            self.assertIn('1024', file.read())\n\
+        \n    def test_source(self):\n        self.assertTrue('1024' in inspect.getsource(sizes))\n";
+    let tests = format!("import inspect\n{OLD_TESTS}{searches}");
+    sample.commit(
+        "Add units",
+        &[("sizes.py", WITH_UNITS), ("test_sizes.py", &tests)],
+    );
+    let run = described(&sample, MAP)
+        .exits(1)
+        .says("run none of the code");
+    assert_eq!(
+        findings(&run.json(), true),
+        ["no-red-to-green", "criterion-unproven"]
+    );
+
+    let also_runs = "        self.assertEqual(sizes.parse_size('4k'), 4096)\n\n    def test_source";
+    let tests = tests.replace("\n    def test_source", also_runs);
+    sample.commit("Run it too", &[("test_sizes.py", &tests)]);
+    assert_eq!(
+        statuses(&described(&sample, MAP).exits(0).json()),
+        ["proven", "kept"]
+    );
 }

@@ -1,9 +1,9 @@
 //! The checks that a proof made, each with its result. One that was not made is not listed.
 
-use super::reading::Constraint;
-use super::trials::Purpose;
-use super::{Before, Proof};
 use crate::count::counted;
+use crate::proof::reading::Constraint;
+use crate::proof::trials::Purpose;
+use crate::proof::{Before, Proof};
 
 pub struct Check {
     pub text: String,
@@ -24,8 +24,9 @@ pub fn checklist(proof: &Proof) -> Vec<Check> {
     } else {
         "Every commit stays off protected paths"
     };
-    let red_to_green = proof.tests.iter().any(|test| test.before.is_red());
-    let red = match proof.tests.iter().map(|test| test.before).max() {
+    let red = proof.tests.iter().filter(|test| test.shows_change());
+    let strongest = red.map(|test| test.before).max();
+    let red = match strongest {
         Some(Before::Errored) => {
             "A test passes with the change, and without it fails to import or compile"
         }
@@ -53,7 +54,7 @@ pub fn checklist(proof: &Proof) -> Vec<Check> {
             "Base's own tests and configuration accept the new code",
             &["base-tests-fail", "fixed-in-tests"],
         ),
-        (red_to_green, red, &["no-red-to-green"]),
+        (strongest.is_some(), red, &["no-red-to-green"]),
         (
             proof.per_test(),
             "No existing test is removed, skipped or weakened",
@@ -82,14 +83,9 @@ pub fn checklist(proof: &Proof) -> Vec<Check> {
         ),
         (true, "No secret is added", &["secret"]),
     ];
-    let checks = checks
-        .into_iter()
-        .map(|(made, text, ids)| (made, text, !proof.is_blocked_by(ids)));
-    let shown = checks.filter(|(made, _, passed)| *made || !passed);
-    shown
-        .map(|(_, text, passed)| Check {
-            text: text.to_owned(),
-            passed,
-        })
-        .collect()
+    let check = |(is_made, text, ids): (bool, &str, &[&str])| {
+        let (text, passed) = (text.to_owned(), !proof.is_blocked_by(ids));
+        (is_made || !passed).then_some(Check { text, passed })
+    };
+    checks.into_iter().filter_map(check).collect()
 }
