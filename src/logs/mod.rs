@@ -29,5 +29,5 @@ pub use excerpts::Excerpt;
 pub use green::GreenLog;
 pub use places::{Place, places};
 pub use redact::{MASK, Redacted, Redactor};
-pub(crate) use secrets::find_secrets;
+pub use secrets::{Secret, find_secrets};
 pub use signatures::{CauseKind, Hint};
