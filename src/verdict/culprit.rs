@@ -29,8 +29,6 @@ pub struct Cut {
     pub boundary: Boundary<Oid>,
     files: Vec<FileDiff>,
     parts: Vec<Part>,
-    /// The trees that were run with some hunks taken out.
-    pub tried: Vec<Oid>,
 }
 
 impl Cut {
@@ -57,7 +55,6 @@ impl Cut {
             boundary,
             files,
             parts,
-            tried: Vec::new(),
         })
     }
 
@@ -66,7 +63,7 @@ impl Cut {
         let (files, bad) = (&self.files, &self.boundary.bad);
         reduce::shrink(&mut self.parts, |parts| {
             let tree = without(probe.repo, bad, files, parts)?;
-            self.tried.push(tree.clone());
+            probe.experiments.cut_trees.push(tree.clone());
             Ok(probe.read(&tree)? == Reading::Pass)
         })
     }
@@ -74,7 +71,6 @@ impl Cut {
     /// Adds the hunks that the same commit broke another test with.
     pub fn absorb(&mut self, other: &Self) {
         self.parts.extend(&other.parts);
-        self.tried.extend_from_slice(&other.tried);
     }
 
     pub fn culprit(&self, repo: &Repo, base: Option<&Oid>, who: &Identity) -> Result<Culprit> {

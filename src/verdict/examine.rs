@@ -1,7 +1,5 @@
 //! Classifies one failure from the conclusion of its inquiry and from what its log says.
 
-use std::path::Path;
-
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -11,12 +9,13 @@ use super::culprit::Cut;
 use super::inquiry::{Conclusion, Hint, Origin, Question};
 use super::odds::Tally;
 use super::probe::Probe;
-use super::red_log::{causes_in, is_steady, may_be_outside};
+use super::red_log::may_be_outside;
 use super::report::Flake;
 use super::subject::{Reading, Subject};
+use super::suspicion;
 use crate::git::Oid;
+use crate::interrupt;
 use crate::logs::{self, Cause, CauseKind};
-use crate::{interrupt, pattern};
 
 /// How many earlier commits are tried as the source of a log that this commit does not explain.
 const EARLIER_SOURCES: usize = 3;
@@ -49,6 +48,15 @@ pub enum Finding {
     Untested(String),
 }
 
+impl Finding {
+    pub fn cut(&self) -> Option<&Cut> {
+        match self {
+            Self::Broken(cut) => Some(cut),
+            _ => None,
+        }
+    }
+}
+
 pub struct Examined {
     pub finding: Finding,
     /// The outside cause that the log gives for this failure.
@@ -58,25 +66,15 @@ pub struct Examined {
 }
 
 /// Examines the probe's target. An error in a trial ends the experiments, and not the triage.
-pub fn examine(case: &Case, probe: &mut Probe, has_sandbox: bool) -> Result<Examined> {
-    let causes = own_causes(case, probe)?;
-    let mut cause = causes.iter().find(|cause| may_be_outside(cause)).cloned();
-    let misnamed = names_own_module(case, cause.as_ref())?;
-    cause.take_if(|_| misnamed);
-    if cause.is_none() {
-        cause = file_of_the_machine(case, &causes)?;
-    }
+pub fn examine(case: &Case, probe: &mut Probe) -> Result<Examined> {
+    let (hint, cause) = suspicion::of(case, probe)?;
     let question = Question {
         head: probe.head.clone(),
         baseline: case.baseline.as_ref().map(|at| at.commit.clone()),
         was_green: case.baseline.as_ref().is_some_and(|at| at.was_green),
-        hint: match &cause {
-            Some(_) => Hint::Outside,
-            None if misnamed || causes.iter().any(is_steady) => Hint::Steady,
-            None => Hint::None,
-        },
+        hint,
     };
-    let found = controlled_inquiry(case, probe, &question, has_sandbox)
+    let found = controlled_inquiry(case, probe, &question)
         .and_then(|conclusion| classify(case, probe, &question, conclusion, cause.as_ref()));
     let (finding, error) = match found {
         Ok(Finding::Broken(mut cut)) => {
@@ -92,19 +90,6 @@ pub fn examine(case: &Case, probe: &mut Probe, has_sandbox: bool) -> Result<Exam
         cause,
         stopped: error.map(|error| format!("{error:#}")),
     })
-}
-
-/// The log's causes, without those that belong to other failing tests.
-pub fn own_causes(case: &Case, probe: &Probe) -> Result<Vec<Cause>> {
-    let mut causes = case.log.causes().to_vec();
-    let logged = case.log.failures.iter();
-    let own = logged.filter(|result| probe.test().is_some_and(|id| id.selects(&result.id)));
-    let said = own.map(|result| &result.message).join("\n");
-    if case.log.failures.len() > 1 && causes.iter().any(may_be_outside) && !said.is_empty() {
-        let own = causes_in(&said)?;
-        causes.retain(|cause| own.iter().any(|own| own.kind == cause.kind));
-    }
-    Ok(causes)
 }
 
 fn classify(
@@ -158,43 +143,6 @@ fn classify(
         Conclusion::Passes if cause.is_some() => Finding::Outside { cleared: true },
         Conclusion::Passes => not_reproduced(case, probe, question)?,
     })
-}
-
-/// Whether a module that could not be found is one of the repository's own, and so no dependency.
-fn names_own_module(case: &Case, cause: Option<&Cause>) -> Result<bool> {
-    let Some(cause) = cause.filter(|cause| cause.kind == CauseKind::Dependency) else {
-        return Ok(false);
-    };
-    let Some(name) = cause.text.split(['\'', '"']).nth(1) else {
-        return Ok(false);
-    };
-    let Some((package, _)) = name.split_once('.') else {
-        return Ok(false);
-    };
-    let files = case.repo.list(case.commit)?;
-    let holds = |path: &str| path.split('/').any(|folder| folder == package);
-    Ok(package.is_empty() || files.iter().any(|file| holds(&file.path)))
-}
-
-/// A missing file that the repository expects at a fixed place outside itself. Any other may be
-/// one that the code should have written.
-fn file_of_the_machine(case: &Case, causes: &[Cause]) -> Result<Option<Cause>> {
-    let mut unclear = causes
-        .iter()
-        .take_while(|cause| cause.hint == logs::Hint::Unclear);
-    let Some(cause) = unclear.find(|cause| cause.kind == CauseKind::MissingFile) else {
-        return Ok(None);
-    };
-    let paths = pattern!(r#"(?:^|[ '"])(/[^\s'":]+)"#).captures_iter(&cause.text);
-    let outside = paths
-        .filter_map(|found| Some(found.get(1)?.as_str()))
-        .filter(|path| !Path::new(path).starts_with(case.repo.root()))
-        .collect_vec();
-    let named = !case
-        .repo
-        .files_containing(case.commit, &outside)?
-        .is_empty();
-    Ok(named.then(|| cause.clone()))
 }
 
 fn points_at_code(case: &Case, probe: &Probe, in_trial: &[Cause]) -> Result<bool> {

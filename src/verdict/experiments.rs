@@ -5,20 +5,37 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
+use super::case::Case;
 use super::fingerprint::Fingerprint;
 use super::red_log::causes_in;
 use super::report::Runs;
 use crate::git::Oid;
 use crate::logs::Cause;
-use crate::policy::TestCommand;
-use crate::trial::{Exit, Lab, Origin, TestId, TestResult, Trial};
+use crate::trial::{Backend, Exit, Lab, TestId, TestResult, Trial};
 
+/// The most tests that are rerun by name. More than this have few causes between them.
+pub const MOST_WATCHED: usize = 50;
 /// Runs that only add confidence may start within this share of the time limit.
 const PATIENCE: u32 = 5;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the time limit of {0} s ran out (`seconds` under [triage] in deputy.toml)")]
 pub struct OutOfTime(u64);
+
+/// How a trial is run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Way {
+    /// Only the watched tests, where the runner can be told so.
+    pub narrow: bool,
+    pub sandboxed: bool,
+}
+
+impl Way {
+    pub const WHOLE: Self = Self {
+        narrow: false,
+        sandboxed: true,
+    };
+}
 
 /// What is kept of one trial.
 pub struct Run {
@@ -47,72 +64,53 @@ impl Run {
 
 pub struct Experiments<'a> {
     lab: &'a Lab,
-    command: &'a TestCommand,
-    origin: Origin,
+    case: &'a Case<'a>,
     started: Instant,
-    limit: Duration,
     /// After how long a run counts as hung.
     pub leash: Duration,
     /// The tests that narrowed runs are made of. Only ever added to.
     pub watched: Vec<TestId>,
+    /// The trees that are a culprit with some hunks taken out. Their ids are in no history.
+    pub cut_trees: Vec<Oid>,
     pub runs: Vec<Run>,
 }
 
 impl<'a> Experiments<'a> {
-    pub fn new(
-        lab: &'a Lab,
-        command: &'a TestCommand,
-        origin: Origin,
-        limit: Duration,
-        leash: Duration,
-    ) -> Self {
+    pub fn new(case: &'a Case<'a>, lab: &'a Lab) -> Self {
         Self {
             lab,
-            command,
-            origin,
+            case,
             started: Instant::now(),
-            limit,
-            leash,
+            leash: Duration::from_secs(case.config.trial.timeout_seconds.get()),
             watched: Vec::new(),
+            cut_trees: Vec::new(),
             runs: Vec::new(),
         }
     }
 
-    pub fn patient(&self) -> bool {
-        self.started.elapsed() < self.limit / PATIENCE
+    pub fn has_sandbox(&self) -> bool {
+        self.lab.backend() != Backend::None
     }
 
-    /// Runs the watched tests, or else the whole command.
-    pub fn run(&mut self, tree: &Oid, narrow: bool, sandboxed: bool) -> Result<&Run> {
-        let out_of_time = OutOfTime(self.limit.as_secs());
-        let left = self.limit.saturating_sub(self.started.elapsed());
+    pub fn patient(&self) -> bool {
+        self.started.elapsed() < self.case.time_limit / PATIENCE
+    }
+
+    pub fn watches(&self, test: &TestResult) -> bool {
+        self.watched.iter().any(|id| id.selects(&test.id))
+    }
+
+    pub fn run(&mut self, tree: &Oid, way: Way) -> Result<&Run> {
+        let out_of_time = OutOfTime(self.case.time_limit.as_secs());
+        let left = self.case.time_limit.saturating_sub(self.started.elapsed());
         ensure!(!left.is_zero(), out_of_time);
-        let only = if narrow { &self.watched[..] } else { &[] };
-        let alike =
-            |run: &Run| (&run.tree, run.asked > 0, run.sandboxed) == (tree, narrow, sandboxed);
-        let what = if narrow {
-            "the failing tests"
-        } else {
-            "the whole command"
-        };
-        let place = if sandboxed {
-            ""
-        } else {
-            ", outside the sandbox"
-        };
-        match self.runs.iter().filter(|run| alike(run)).count() {
-            0 => log::info!("Running {what} on {}{place}", tree.short()),
-            2 => log::info!(
-                "Repeating {what} on {}{place}, to rule out chance",
-                tree.short()
-            ),
-            _ => {}
-        }
-        let trial = Trial::new(tree, self.command)
+        self.announce(tree, way);
+        let only = if way.narrow { &self.watched[..] } else { &[] };
+        let trial = Trial::new(tree, self.case.command)
             .only(only.to_vec())
             .timeout(left.min(self.leash))
-            .origin(self.origin);
-        let mut outcome = if sandboxed {
+            .origin(self.case.origin);
+        let mut outcome = if way.sandboxed {
             self.lab.run(&trial)?
         } else {
             self.lab.run_unconfined(&trial)?
@@ -125,14 +123,14 @@ impl<'a> Experiments<'a> {
         let log = if passed { "" } else { &outcome.log };
         let causes = causes_in(log)?;
         let lists_passes = outcome.tests.iter().any(|test| !test.status.is_failure());
-        outcome.tests.retain(|test| {
-            test.status.is_failure() || self.watched.iter().any(|id| id.selects(&test.id))
-        });
+        outcome
+            .tests
+            .retain(|test| test.status.is_failure() || self.watches(test));
         self.runs.push(Run {
             tree: tree.clone(),
             asked: only.len(),
             narrowed: outcome.narrowed,
-            sandboxed,
+            sandboxed: way.sandboxed,
             passed,
             hung: !matches!(outcome.exit, Exit::Code(_) | Exit::Signal(_)),
             fingerprint: Fingerprint::of(log, &causes),
@@ -143,6 +141,32 @@ impl<'a> Experiments<'a> {
         });
         let last = self.runs.len() - 1;
         Ok(&self.runs[last])
+    }
+
+    fn announce(&self, tree: &Oid, Way { narrow, sandboxed }: Way) {
+        let what = if narrow {
+            "the failing tests"
+        } else {
+            "the whole command"
+        };
+        let place = if sandboxed {
+            ""
+        } else {
+            ", outside the sandbox"
+        };
+        let alike =
+            |run: &&Run| (&run.tree, run.asked > 0, run.sandboxed) == (tree, narrow, sandboxed);
+        let earlier = self.runs.iter().filter(alike).count();
+        let tree = if self.cut_trees.contains(tree) {
+            "the culprit with hunks taken out"
+        } else {
+            tree.short()
+        };
+        match earlier {
+            0 => log::info!("Running {what} on {tree}{place}"),
+            2 => log::info!("Repeating {what} on {tree}{place}, to rule out chance"),
+            _ => {}
+        }
     }
 
     /// The runs in groups, each named for what its trees were to the triage.

@@ -6,6 +6,8 @@ use super::bisect::{Boundary, first_bad};
 use super::odds::{self, Tally};
 use super::subject::{Reading, Subject};
 
+/// Runs in which the head may pass before anything else is tried, and the fewest that count as repeated.
+const FIRST_RUNS: u32 = 2;
 /// Passes in a row after which a failure counts as not reproduced.
 const QUIET_RUNS: u32 = 8;
 /// The most runs a side that go into asking whether a flake is new.
@@ -40,7 +42,7 @@ impl<C: Clone> Question<C> {
     pub fn before<S: Subject<Commit = C>>(&self, s: &mut S) -> Result<Option<C>> {
         Ok(match &self.baseline {
             Some(baseline) => Some(baseline.clone()),
-            None => s.line(&self.head, None)?.commits.get(1).cloned(),
+            None => s.parent(&self.head)?,
         })
     }
 }
@@ -74,7 +76,7 @@ pub fn inquire<S: Subject>(s: &mut S, q: &Question<S::Commit>) -> Result<Conclus
     if s.read(&q.head)? == Reading::Unclear {
         return Ok(Conclusion::Unreachable);
     }
-    if s.seek(&q.head, Reading::Pass, 2)? {
+    if s.seek(&q.head, Reading::Pass, FIRST_RUNS)? {
         return unsteady(s, q);
     }
     let outside = q.hint == Hint::Outside;
@@ -123,7 +125,7 @@ fn reruns<S: Subject>(s: &S, q: &Question<S::Commit>) -> u32 {
     if q.hint == Hint::None || s.is_quick() {
         QUIET_RUNS
     } else {
-        2
+        FIRST_RUNS
     }
 }
 

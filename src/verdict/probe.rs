@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::case::Case;
 use super::chance;
-use super::experiments::{Experiments, Run};
+use super::experiments::{Experiments, Run, Way};
 use super::history::History;
 use super::subject::{Line, Reading, Subject};
 use crate::git::{Oid, Repo};
 use crate::pattern;
-use crate::trial::{TestId, TestResult, TestStatus, runner};
+use crate::trial::{Lab, TestId, TestResult, TestStatus, runner};
 
 const QUICK: Duration = Duration::from_secs(2);
 
@@ -29,15 +30,34 @@ pub struct Probe<'a> {
     pub history: History<'a>,
     pub head: Oid,
     pub target: Target,
-    pub narrow: bool,
-    pub sandboxed: bool,
+    pub way: Way,
     /// Whether the ledger knows the target as a flake.
     pub has_flaked: bool,
 }
 
-impl Probe<'_> {
+impl<'a> Probe<'a> {
+    pub fn new(case: &'a Case<'a>, lab: &'a Lab) -> Self {
+        Self {
+            repo: case.repo,
+            experiments: Experiments::new(case, lab),
+            history: History::new(case.repo, case.commit),
+            head: case.commit.clone(),
+            target: Target::Command,
+            way: Way::WHOLE,
+            has_flaked: false,
+        }
+    }
+
+    pub fn aim(&mut self, target: Target, way: Way) {
+        (self.target, self.way) = (target, way);
+    }
+
     pub fn test(&self) -> Option<&TestId> {
-        match self.target {
+        self.test_of(self.target)
+    }
+
+    pub fn test_of(&self, target: Target) -> Option<&TestId> {
+        match target {
             Target::Test(index) => self.experiments.watched.get(index),
             Target::Command => None,
         }
@@ -46,9 +66,9 @@ impl Probe<'_> {
     /// The runs that were made in this probe's way, and so can be compared.
     pub fn comparable(&self) -> impl Iterator<Item = &Run> {
         self.experiments.runs.iter().filter(|run| {
-            run.sandboxed == self.sandboxed
+            run.sandboxed == self.way.sandboxed
                 && match self.target {
-                    Target::Test(index) if self.narrow => index < run.asked,
+                    Target::Test(index) if self.way.narrow => index < run.asked,
                     _ => !run.narrowed,
                 }
         })
@@ -139,12 +159,9 @@ impl Probe<'_> {
 
     /// Whether failures that are examined on their own are all that made the run red.
     fn only_watched_fail(&self, run: &Run) -> bool {
-        let watched = &self.experiments.watched;
         !run.hung
             && run.failures().next().is_some()
-            && run
-                .failures()
-                .all(|test| watched.iter().any(|id| id.selects(&test.id)))
+            && run.failures().all(|test| self.experiments.watches(test))
     }
 }
 
@@ -152,7 +169,7 @@ impl Subject for Probe<'_> {
     type Commit = Oid;
 
     fn run(&mut self, tree: &Oid) -> Result<Reading> {
-        self.experiments.run(tree, self.narrow, self.sandboxed)?;
+        self.experiments.run(tree, self.way)?;
         let newest = self.runs_of(tree).last();
         Ok(newest.map_or(Reading::Unclear, |run| self.reading(run)))
     }

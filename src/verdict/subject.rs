@@ -48,6 +48,10 @@ pub trait Subject {
     /// Whether a run takes next to no time.
     fn is_quick(&self) -> bool;
 
+    fn parent(&mut self, commit: &Self::Commit) -> Result<Option<Self::Commit>> {
+        Ok(self.line(commit, None)?.commits.get(1).cloned())
+    }
+
     /// The first reading of a commit, running it if need be.
     fn read(&mut self, commit: &Self::Commit) -> Result<Reading> {
         match self.readings(commit).first() {

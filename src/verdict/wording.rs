@@ -8,11 +8,15 @@ use super::culprit::Cut;
 use super::examine::{Examined, Finding};
 use super::from_log::by_signatures;
 use super::probe::Probe;
-use super::report::{Class, Failure, Flake};
+use super::report::{Class, Culprit, Failure, Flake};
 use super::subject::Subject;
+use crate::count::counted;
 use crate::git::Oid;
 use crate::logs::Cause;
 use crate::trial::TestId;
+
+const SHOWN_PLACES: usize = 3;
+const SETTINGS: &str = "Give trials what the suite needs in deputy.toml: `sandbox.ports` for a local service, `sandbox.env` for a variable, `sandbox.read` for a file.";
 
 /// `probe` is aimed at the failure. `can_pass` says whether the whole command has passed.
 pub fn failure(
@@ -95,7 +99,7 @@ pub fn notes(case: &Case, probe: &Probe, examined: &Examined) -> Vec<String> {
         examined.finding,
         Finding::BaselineFails | Finding::Steady | Finding::Untested(_)
     );
-    if !probe.sandboxed && !matches!(examined.finding, Finding::Flaky(_)) {
+    if !probe.way.sandboxed && !matches!(examined.finding, Finding::Flaky(_)) {
         notes.push(format!(
             "The sandbox changes the result, so this verdict rests on runs outside it, and no fix can be proven. {SETTINGS}"
         ));
@@ -106,8 +110,6 @@ pub fn notes(case: &Case, probe: &Probe, examined: &Examined) -> Vec<String> {
     }
     notes
 }
-
-const SETTINGS: &str = "Give trials what the suite needs in deputy.toml: `sandbox.ports` for a local service, `sandbox.env` for a variable, `sandbox.read` for a file.";
 
 /// "`a`", or "`a` (and 2 more)".
 pub fn name(tests: &[TestId]) -> Option<String> {
@@ -152,30 +154,35 @@ impl Words<'_> {
             failed if hung => ("did not finish in", failed),
             failed => ("failed", failed),
         };
-        let runs = if tally.runs() == 1 { "run" } else { "runs" };
-        format!("{verb} {count} of {} {runs} on {place}", tally.runs())
+        let runs = counted(tally.runs(), "run");
+        format!("{verb} {count} of {runs} on {place}")
     }
 
     fn broken(&self, cut: &Cut) -> Result<Failure> {
-        let (case, at) = (self.case, &cut.boundary);
+        let case = self.case;
         let culprit = cut.culprit(case.repo, case.fork.as_ref(), case.agent)?;
-        let (who, what) = (self.commit(&culprit.commit), &self.what);
-        let places = culprit
-            .hunks
-            .iter()
-            .take(3)
-            .map(|hunk| code(&hunk.to_string()))
-            .join(", ");
-        let more = if culprit.hunks.len() > 3 {
-            " and more"
-        } else {
-            ""
-        };
-        let base = if culprit.on_base {
-            ", already on the base branch,"
-        } else {
-            ""
-        };
+        let (summary, grounds) = (self.blame(&culprit), self.grounds(cut, &culprit));
+        Ok(Failure {
+            culprit: Some(culprit),
+            ..Failure::new(Class::Code, summary, grounds)
+        })
+    }
+
+    fn blame(&self, culprit: &Culprit) -> String {
+        let mut who = self.commit(&culprit.commit);
+        if culprit.on_base {
+            who += ", already on the base branch,";
+        }
+        let shown = culprit.hunks.iter().take(SHOWN_PLACES);
+        let mut places = shown.map(|hunk| code(&hunk.to_string())).join(", ");
+        if culprit.hunks.len() > SHOWN_PLACES {
+            places += " and more";
+        }
+        format!("{who} broke {} at {places}.", self.what)
+    }
+
+    fn grounds(&self, cut: &Cut, culprit: &Culprit) -> String {
+        let at = &cut.boundary;
         let before = if self.probe.exercised(&at.good) {
             self.record(&at.good)
         } else {
@@ -196,17 +203,13 @@ impl Words<'_> {
             );
         }
         let mut runs = self.probe.experiments.runs.iter();
-        if !self.probe.narrow
+        if !self.probe.way.narrow
             && runs.any(|run| run.narrowed && run.passed && run.tree == self.probe.head)
         {
             explanation +=
                 " It passes alone and fails in its suite, so another test leaves something behind.";
         }
-        let summary = format!("{who}{base} broke {what} at {places}{more}.");
-        Ok(Failure {
-            culprit: Some(culprit),
-            ..Failure::new(Class::Code, summary, explanation)
-        })
+        explanation
     }
 
     fn baseline_fails(&self) -> Failure {
@@ -282,8 +285,10 @@ impl Words<'_> {
         if self.probe.test().is_some() {
             explanation += &match flake.earlier {
                 0 => " The ledger has no earlier flake of this test.".to_owned(),
-                1 => " The ledger has 1 earlier flake of this test.".to_owned(),
-                count => format!(" The ledger has {count} earlier flakes of this test."),
+                count => format!(
+                    " The ledger has {} of this test.",
+                    counted(count, "earlier flake")
+                ),
             };
         }
         Failure {
