@@ -4,8 +4,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
-use url::Url;
 
+use super::hint::{Hint, Variables};
 use super::{Kind, Thread};
 use crate::environment::variable;
 use crate::git::Repo;
@@ -25,16 +25,6 @@ pub struct Address {
     pub(super) account: Option<String>,
     token: Option<String>,
 }
-
-/// What a CI job or a remote says about the repository.
-struct Hint {
-    kind: Option<Kind>,
-    site: String,
-    api: Option<String>,
-    path: String,
-}
-
-type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Address {
     /// `None` if nothing points to a forge. Asks no server.
@@ -76,48 +66,20 @@ impl Address {
             Some(name) => Some(name.parse().context("DEPUTY_FORGE is not usable")?),
             None => settings.kind,
         };
-        let ci_site = from_ci(var).map(|ci| ci.site);
-        let hint = match (from_ci(var), remote.and_then(from_remote)) {
-            // A job may check out another repository than the one that it belongs to.
-            (Some(ci), Some(remote)) if !ends_with_path(&remote.path, &ci.path) => {
-                if ci.site == remote.site {
-                    Hint {
-                        path: remote.path,
-                        ..ci
-                    }
-                } else {
-                    remote
-                }
-            }
-            (Some(hint), _) | (None, Some(hint)) => hint,
-            (None, None) => return Ok(None),
+        let Some(hint) = Hint::find(remote, var) else {
+            return Ok(None);
         };
         let Some(kind) = named.or(hint.kind) else {
             return Ok(None);
         };
-        // A job may start from the policy of a pull request's target, which nobody need have
-        // reviewed. Where CI says which forge this is, no policy sends the token elsewhere.
-        let stated = settings
-            .url
-            .as_ref()
-            .filter(|_| ci_site.as_ref() != Some(&hint.site));
-        let (site, api, path) = match stated {
-            Some(url) => {
-                let root =
-                    Url::parse(url).with_context(|| format!("forge.url is not a URL: {url}"))?;
-                let prefix = format!("{}/", root.path().trim_matches('/'));
-                let path = hint.path.strip_prefix(&prefix).unwrap_or(&hint.path);
-                (url.trim_end_matches('/').to_owned(), None, path.to_owned())
-            }
-            // Only GitLab nests groups. Elsewhere, more segments are the folder that the site is served from.
-            None => match hint.path.rmatch_indices('/').nth(1) {
-                Some((at, _)) if kind != Kind::Gitlab => (
-                    format!("{}/{}", hint.site, &hint.path[..at]),
-                    None,
-                    hint.path[at + 1..].to_owned(),
-                ),
-                _ => (hint.site, hint.api, hint.path),
-            },
+        let Hint {
+            site, api, path, ..
+        } = match &settings.url {
+            // A job may start from the policy of a pull request's target, which nobody need have
+            // reviewed. Where CI says which forge this is, no policy sends the token elsewhere.
+            Some(url) if !hint.from_ci => hint.at_site(url)?,
+            _ if kind == Kind::Gitlab => hint,
+            _ => hint.without_groups(),
         };
         // GITHUB_TOKEN is often exported for other tools, so it goes to GitHub and nowhere else.
         let token = var("DEPUTY_FORGE_TOKEN")
@@ -198,12 +160,6 @@ impl Address {
     }
 }
 
-fn ends_with_path(long: &str, short: &str) -> bool {
-    format!("/{long}")
-        .to_lowercase()
-        .ends_with(&format!("/{short}").to_lowercase())
-}
-
 fn api_root(kind: Kind, site: &str) -> String {
     match kind {
         Kind::Github if site == "https://github.com" || site.ends_with(".ghe.com") => {
@@ -213,66 +169,6 @@ fn api_root(kind: Kind, site: &str) -> String {
         Kind::Gitlab => format!("{site}/api/v4"),
         Kind::Gitea => format!("{site}/api/v1"),
     }
-}
-
-fn from_ci(var: Variables) -> Option<Hint> {
-    const ACTIONS: [&str; 3] = ["GITHUB_SERVER_URL", "GITHUB_API_URL", "GITHUB_REPOSITORY"];
-    // Gitea's and Forgejo's runners also set GITHUB_ACTIONS, so they come first.
-    let (kind, [site, api, path]) = if var("GITEA_ACTIONS").or(var("FORGEJO_ACTIONS")).is_some() {
-        (Kind::Gitea, ACTIONS)
-    } else if var("GITHUB_ACTIONS").is_some() {
-        (Kind::Github, ACTIONS)
-    } else {
-        var("GITLAB_CI")?;
-        (
-            Kind::Gitlab,
-            ["CI_SERVER_URL", "CI_API_V4_URL", "CI_PROJECT_PATH"],
-        )
-    };
-    let root = |name| var(name).map(|url| url.trim_end_matches('/').to_owned());
-    Some(Hint {
-        kind: Some(kind),
-        site: root(site)?,
-        api: root(api),
-        path: var(path)?,
-    })
-}
-
-fn from_remote(remote: &str) -> Option<Hint> {
-    let url = if remote.contains("://") {
-        Url::parse(remote).ok()?
-    } else {
-        let (host, path) = remote
-            .split_once(':')
-            .filter(|(host, _)| !host.contains('/'))?;
-        Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
-    };
-    let host = match url.host_str()? {
-        "ssh.github.com" | "www.github.com" => "github.com",
-        "altssh.gitlab.com" => "gitlab.com",
-        host => host,
-    };
-    let site = match (url.scheme(), url.port()) {
-        (scheme @ ("http" | "https"), Some(port)) => format!("{scheme}://{host}:{port}"),
-        ("http", None) => format!("http://{host}"),
-        _ => format!("https://{host}"),
-    };
-    let kind = match host {
-        "github.com" => Some(Kind::Github),
-        "codeberg.org" => Some(Kind::Gitea),
-        _ if host.ends_with(".ghe.com") => Some(Kind::Github),
-        _ if host.starts_with("gitlab.") => Some(Kind::Gitlab),
-        _ if host.starts_with("gitea.") || host.starts_with("forgejo.") => Some(Kind::Gitea),
-        _ => None,
-    };
-    let path = url.path().trim_matches('/');
-    let path = path.strip_suffix(".git").unwrap_or(path);
-    path.contains('/').then(|| Hint {
-        kind,
-        site,
-        api: None,
-        path: path.to_owned(),
-    })
 }
 
 #[cfg(test)]

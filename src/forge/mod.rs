@@ -5,9 +5,11 @@
 
 mod address;
 mod client;
+mod command;
 mod event;
 mod fit;
 mod gitlab;
+mod hint;
 mod hub;
 mod types;
 
@@ -16,10 +18,12 @@ use std::fs::File;
 use anyhow::Result;
 use jiff::Timestamp;
 
-pub use address::Address;
-pub use event::{Command, Trigger};
+pub(crate) use address::Address;
+pub use command::Command;
+pub use event::Trigger;
 pub use fit::fit;
-pub use types::*;
+pub use types::Thread;
+pub(crate) use types::*;
 
 use crate::logs::Redacted;
 pub use crate::policy::settings::forge::Kind;
@@ -28,10 +32,10 @@ pub use crate::policy::settings::forge::Kind;
 pub const GATE: &str = "deputy/gate";
 
 /// A list that is fetched page by page, as far as it is read.
-pub type Pages<'a, T> = Box<dyn Iterator<Item = Result<T>> + 'a>;
+pub(crate) type Pages<'a, T> = Box<dyn Iterator<Item = Result<T>> + 'a>;
 
 /// One repository on a forge, as one token sees it.
-pub trait Forge {
+pub(crate) trait Forge {
     /// The account that the token belongs to.
     fn account(&self) -> Result<Account>;
     /// The repository's default branch and the token's rights in it.
@@ -86,7 +90,7 @@ pub trait Forge {
 }
 
 /// Chooses the adapter. Nothing is sent until a method is called.
-pub fn connect(address: &Address) -> Result<Box<dyn Forge>> {
+pub(crate) fn connect(address: &Address) -> Result<Box<dyn Forge>> {
     let client = client::Client::new(address)?;
     Ok(match address.kind {
         Kind::Github => Box::new(hub::Hub::<hub::GitHub>::new(client, address)),

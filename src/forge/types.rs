@@ -33,7 +33,6 @@ pub struct Repository {
 /// What a branch's rules allow. `None` means that the token may not read the rule.
 #[derive(Clone, Debug, Default)]
 pub struct BranchRules {
-    pub protected: bool,
     /// The branch does not exist, and the forge shows no rules until it does.
     pub awaits_branch: bool,
     /// The token can push to the branch directly.
@@ -50,7 +49,6 @@ pub struct BranchRules {
 impl BranchRules {
     pub(super) fn unprotected() -> Self {
         Self {
-            protected: false,
             awaits_branch: false,
             can_push: Some(true),
             can_merge_alone: Some(true),
@@ -71,7 +69,6 @@ pub struct Issue {
     pub labels: Vec<String>,
     pub assignees: Vec<Account>,
     pub updated: Timestamp,
-    pub url: String,
 }
 
 impl Issue {
@@ -92,7 +89,6 @@ pub enum IssueFilter<'a> {
 /// An entry in an issue's history that may hand it to someone.
 #[derive(Clone, Debug)]
 pub struct Handover {
-    pub id: u64,
     pub by: Account,
     pub at: Timestamp,
     pub kind: HandoverKind,
@@ -122,7 +118,6 @@ pub struct Comment {
 #[derive(Clone, Debug)]
 pub struct Pull {
     pub number: u64,
-    pub title: String,
     pub body: String,
     pub author: Account,
     pub state: PullState,

@@ -23,7 +23,6 @@ impl GitLab {
             if let Some(label) = event.label.filter(|_| event.action == "add") {
                 let kind = HandoverKind::Labelled(label.name);
                 handovers.push(Handover {
-                    id: event.id,
                     by: wire::account(event.user),
                     at: event.created_at,
                     kind,
@@ -36,7 +35,6 @@ impl GitLab {
             .filter(|note| note.system)
         {
             handovers.extend(assigned(&note.body).map(|login| Handover {
-                id: note.id,
                 by: wire::account(note.author.clone()),
                 at: note.created_at,
                 kind: HandoverKind::Assigned(login.to_owned()),

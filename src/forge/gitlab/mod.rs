@@ -2,10 +2,10 @@
 
 mod history;
 mod pipelines;
+mod rules;
 mod wire;
 
 use std::fs::File;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -13,14 +13,17 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
-use super::client::{Client, Tolerate, encode};
+use super::client::{Client, Tolerate, encode, pause};
 use super::types::*;
 use super::{Forge, Pages};
+use crate::interrupt;
 use crate::logs::Redacted;
-use crate::{backoff, interrupt};
 
 const DEVELOPER: u32 = 30;
 const MAINTAINER: u32 = 40;
+const RECENT_JOBS: usize = 300;
+/// How often a new merge request is read again, while it has no head.
+const LOOKS_FOR_HEAD: u32 = 6;
 
 pub struct GitLab {
     client: Client,
@@ -88,66 +91,12 @@ impl Forge for GitLab {
     }
 
     fn branch_rules(&self, branch: &str) -> Result<BranchRules> {
-        let project: wire::Project = self.client.get("")?;
-        let requires_gate = Some(project.only_allow_merge_if_pipeline_succeeds);
-        let Some(mut rules) = self
-            .client
-            .list::<wire::ProtectedBranch>("protected_branches")
-            .unless(&[403])?
-        else {
-            return Ok(BranchRules {
-                requires_gate,
-                ..BranchRules::default()
-            });
-        };
-        rules.retain(|rule| {
-            globset::Glob::new(&rule.name).is_ok_and(|glob| glob.compile_matcher().is_match(branch))
-        });
-        if rules.is_empty() {
-            return Ok(BranchRules {
-                requires_gate,
-                ..BranchRules::unprotected()
-            });
-        }
-        let me = self.account()?;
-        let level = self.access_level(&me)?;
-        // Level 0 stands for no one. Where several rules match, the most permissive one holds.
-        let admits = |access: &wire::Access| match (
-            access.user_id,
-            access.group_id.or(access.deploy_key_id),
-        ) {
-            (Some(user), _) => user == me.id,
-            (None, Some(_)) => false,
-            (None, None) => access
-                .access_level
-                .is_some_and(|needed| needed > 0 && level >= needed),
-        };
-        let can_push = rules
-            .iter()
-            .flat_map(|rule| &rule.push_access_levels)
-            .any(admits);
-        Ok(BranchRules {
-            protected: true,
-            awaits_branch: false,
-            can_push: Some(can_push),
-            can_merge_alone: Some(
-                can_push
-                    || rules
-                        .iter()
-                        .flat_map(|rule| &rule.merge_access_levels)
-                        .any(admits),
-            ),
-            can_rewrite: Some(rules.iter().any(|rule| rule.allow_force_push)),
-            requires_gate,
-            requires_signatures: None,
-        })
+        self.read_rules(branch)
     }
 
     fn issue(&self, number: u64) -> Result<Issue> {
-        Ok(self
-            .client
-            .get::<wire::Issue>(&format!("issues/{number}"))?
-            .into())
+        let issue: wire::Issue = self.client.get(&format!("issues/{number}"))?;
+        Ok(issue.into())
     }
 
     fn issues(&self, filter: IssueFilter) -> Result<Vec<Issue>> {
@@ -178,10 +127,8 @@ impl Forge for GitLab {
 
     fn open_issue(&self, title: &Redacted, body: &Redacted) -> Result<Issue> {
         let fields = json!({"title": &**title, "description": inert(body)});
-        Ok(self
-            .client
-            .send::<wire::Issue>(Method::POST, "issues", fields)?
-            .into())
+        let issue: wire::Issue = self.client.send(Method::POST, "issues", fields)?;
+        Ok(issue.into())
     }
 
     fn comments(&self, thread: Thread) -> Result<Vec<Comment>> {
@@ -194,33 +141,19 @@ impl Forge for GitLab {
     }
 
     fn add_comment(&self, thread: Thread, body: &Redacted) -> Result<Comment> {
-        Ok(self
-            .client
-            .send::<wire::Note>(
-                Method::POST,
-                &notes_path(thread),
-                json!({"body": inert(body)}),
-            )?
-            .into())
+        let (path, fields) = (notes_path(thread), json!({"body": inert(body)}));
+        let note: wire::Note = self.client.send(Method::POST, &path, fields)?;
+        Ok(note.into())
     }
 
     fn edit_comment(&self, thread: Thread, id: u64, body: &Redacted) -> Result<()> {
-        self.client.change(
-            Method::PUT,
-            &format!("{}/{id}", notes_path(thread)),
-            json!({"body": inert(body)}),
-        )
+        let path = format!("{}/{id}", notes_path(thread));
+        self.client
+            .change(Method::PUT, &path, json!({"body": inert(body)}))
     }
 
     fn delete_comment(&self, thread: Thread, id: u64) -> Result<()> {
-        self.client
-            .change(
-                Method::DELETE,
-                &format!("{}/{id}", notes_path(thread)),
-                Value::Null,
-            )
-            .unless(&[404])
-            .map(drop)
+        self.client.delete(&format!("{}/{id}", notes_path(thread)))
     }
 
     fn pull(&self, number: u64) -> Result<Pull> {
@@ -252,17 +185,13 @@ impl Forge for GitLab {
         let mut request: wire::MergeRequest =
             self.client.send(Method::POST, "merge_requests", fields)?;
         // GitLab may answer before it has looked at the branch.
-        for attempt in 0..6 {
-            if request.sha.is_none() {
-                interrupt::sleep(backoff::delay(
-                    attempt,
-                    Duration::from_millis(500),
-                    Duration::from_secs(8),
-                ))?;
-                request = self
-                    .client
-                    .get(&format!("merge_requests/{}", request.iid))?;
+        let path = format!("merge_requests/{}", request.iid);
+        for attempt in 0..LOOKS_FOR_HEAD {
+            if request.sha.is_some() {
+                break;
             }
+            interrupt::sleep(pause(attempt))?;
+            request = self.client.get(&path)?;
         }
         read_pull(request)
     }
@@ -313,7 +242,7 @@ impl Forge for GitLab {
         let passed = self
             .client
             .pages::<wire::Job>("jobs?scope=success", None)
-            .take(300);
+            .take(RECENT_JOBS);
         passed
             .filter_ok(|other| other.name == job.name && !other.pipeline.on_merge())
             .map_ok(|other| GreenRun {

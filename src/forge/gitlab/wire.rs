@@ -45,7 +45,6 @@ pub struct Issue {
     labels: Vec<String>,
     assignees: Vec<Option<User>>,
     updated_at: Timestamp,
-    web_url: String,
 }
 
 impl From<Issue> for forge::Issue {
@@ -59,14 +58,12 @@ impl From<Issue> for forge::Issue {
             labels: issue.labels,
             assignees: issue.assignees.into_iter().map(account).collect(),
             updated: issue.updated_at,
-            url: issue.web_url,
         }
     }
 }
 
 #[derive(Deserialize)]
 pub struct LabelEvent {
-    pub id: u64,
     pub user: Option<User>,
     pub created_at: Timestamp,
     pub action: String,
@@ -110,7 +107,6 @@ impl From<Note> for forge::Comment {
 #[derive(Deserialize)]
 pub struct MergeRequest {
     pub iid: u64,
-    title: String,
     description: Option<String>,
     author: Option<User>,
     state: String,
@@ -145,7 +141,7 @@ impl MergeRequest {
         };
         Some(forge::Pull {
             number: self.iid,
-            title: self.title,
+
             body: self.description.unwrap_or_default(),
             author: account(self.author),
             state,

@@ -15,11 +15,12 @@ use crate::forge::client::{Client, Tolerate, encode};
 use crate::forge::types::*;
 use crate::git::Oid;
 
+const RECENT_TASKS: usize = 200;
+
 pub struct Gitea;
 
 #[derive(Deserialize)]
 struct TimelineEntry {
-    id: u64,
     #[serde(rename = "type")]
     kind: String,
     created_at: Timestamp,
@@ -144,7 +145,6 @@ impl Dialect for Gitea {
             globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(GATE))
         };
         Ok(BranchRules {
-            protected: true,
             awaits_branch: false,
             can_push: Some(branch.user_can_push),
             can_merge_alone: Some(
@@ -182,7 +182,6 @@ impl Dialect for Gitea {
                 _ => return None,
             };
             Some(Handover {
-                id: entry.id,
                 by: wire::account(entry.user),
                 at: entry.created_at,
                 kind,
@@ -195,7 +194,7 @@ impl Dialect for Gitea {
         String::new()
     }
 
-    fn pull_fields(text: &PullText, _: bool) -> Value {
+    fn pull_fields(text: &PullText) -> Value {
         json!({"title": text.title_with("WIP: "), "body": &*text.body})
     }
 
@@ -221,7 +220,7 @@ impl Dialect for Gitea {
         // Only an owner may list runs. Tasks give the commit, though no way to the log.
         let tasks = client
             .pages::<Task>("actions/tasks", Some("workflow_runs"))
-            .take(200);
+            .take(RECENT_TASKS);
         tasks
             .filter_ok(|task| {
                 task.status == "success"

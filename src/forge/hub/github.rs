@@ -15,7 +15,6 @@ pub struct GitHub;
 
 #[derive(Deserialize)]
 struct IssueEvent {
-    id: u64,
     event: String,
     created_at: Timestamp,
     actor: Option<wire::User>,
@@ -77,7 +76,6 @@ impl Dialect for GitHub {
             allowed(one.map(|it| !it), other.map(|it| !it)).map(|it| !it)
         };
         Ok(BranchRules {
-            protected: rulesets.protected || classic.protected,
             awaits_branch: false,
             can_push: allowed(rulesets.can_push, classic.can_push),
             can_merge_alone: allowed(rulesets.can_merge_alone, classic.can_merge_alone),
@@ -104,7 +102,6 @@ impl Dialect for GitHub {
             };
             // The actor of an `assigned` event can be the assignee.
             Some(Handover {
-                id: event.id,
                 by: wire::account(event.assigner.or(event.actor)),
                 at: event.created_at,
                 kind,
@@ -117,13 +114,13 @@ impl Dialect for GitHub {
         format!("&head={}", encode(&format!("{owner}:{branch}")))
     }
 
-    fn pull_fields(text: &PullText, new: bool) -> Value {
-        let mut fields = json!({"title": &*text.title, "body": &*text.body});
+    fn pull_fields(text: &PullText) -> Value {
+        json!({"title": &*text.title, "body": &*text.body})
+    }
+
+    fn new_pull_fields(text: &PullText) -> Value {
         // The REST API cannot change this later.
-        if new {
-            fields["draft"] = text.draft.into();
-        }
-        fields
+        json!({"title": &*text.title, "body": &*text.body, "draft": text.draft})
     }
 
     fn remarks(client: &Client, pull: u64, review: u64) -> Result<Vec<Remark>> {
@@ -157,7 +154,7 @@ fn ruleset_rules(client: &Client, branch: &str) -> Result<BranchRules> {
         .list::<Rule>(&format!("rules/branches/{}", encode(branch)))
         .unless(&[403, 404])?;
     let mut rules = listed.unwrap_or_default();
-    let protected = !rules.is_empty();
+
     let requires_gate = rules
         .iter()
         .any(|rule| names_gate(&rule.parameters["required_status_checks"]));
@@ -175,7 +172,6 @@ fn ruleset_rules(client: &Client, branch: &str) -> Result<BranchRules> {
     let has = |kind: &str| rules.iter().any(|rule| rule.kind == kind);
     let needs_approval = rules.iter().any(|rule| needs_approval(&rule.parameters));
     Ok(BranchRules {
-        protected,
         awaits_branch: false,
         can_push: Some(!has("update") && !has("pull_request")),
         can_merge_alone: Some(!has("update") && !needs_approval),
@@ -202,7 +198,6 @@ fn classic_rules(client: &Client, branch: &str) -> Result<BranchRules> {
         .unless(&[403, 404])?
     else {
         return Ok(BranchRules {
-            protected: true,
             requires_gate,
             ..BranchRules::default()
         });
@@ -212,7 +207,6 @@ fn classic_rules(client: &Client, branch: &str) -> Result<BranchRules> {
     let exempt = !enabled("enforce_admins");
     let reviews = &rules["required_pull_request_reviews"];
     Ok(BranchRules {
-        protected: true,
         awaits_branch: false,
         can_push: Some(exempt || reviews.is_null()),
         can_merge_alone: Some(exempt || !needs_approval(reviews)),

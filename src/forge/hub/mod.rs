@@ -23,6 +23,8 @@ use super::{Address, Forge, GATE, Pages};
 use crate::environment::variable;
 use crate::logs::Redacted;
 
+const RECENT_RUNS: usize = 100;
+
 pub trait Dialect {
     /// The query that puts the most recently updated pull request first.
     const RECENT_FIRST: &str;
@@ -40,7 +42,10 @@ pub trait Dialect {
     /// The query that narrows pull requests to one source branch, if there is one.
     fn source_query(owner: &str, branch: &str) -> String;
     /// The title and body of a pull request, with whatever marks a draft.
-    fn pull_fields(text: &PullText, new: bool) -> Value;
+    fn pull_fields(text: &PullText) -> Value;
+    fn new_pull_fields(text: &PullText) -> Value {
+        Self::pull_fields(text)
+    }
     fn remarks(client: &Client, pull: u64, review: u64) -> Result<Vec<Remark>>;
     fn green_runs(client: &Client, build: &Build, job: &Job) -> Result<Vec<GreenRun>>;
 }
@@ -73,7 +78,7 @@ impl<D> Hub<D> {
 fn passes(client: &Client, path: &str, workflow: &str) -> Result<Vec<GreenRun>> {
     let runs = client
         .pages::<wire::Run>(path, Some("workflow_runs"))
-        .take(100);
+        .take(RECENT_RUNS);
     runs.filter_ok(|run| run.workflow() == workflow)
         .map_ok(|run| GreenRun {
             commit: run.head_sha,
@@ -126,19 +131,17 @@ impl<D: Dialect> Forge for Hub<D> {
             IssueFilter::UpdatedSince(time) => format!("since={time:.0}"),
             IssueFilter::OpenedBy(account) => format!("{}={}", D::AUTHOR, encode(&account.login)),
         };
-        let issues = self
-            .client
-            .list::<wire::Issue>(&format!("issues?state=open&{query}"))?;
-        let issues = issues
-            .into_iter()
+        let path = format!("issues?state=open&{query}");
+        let issues = self.client.list::<wire::Issue>(&path)?.into_iter();
+        let mut issues = issues
             .filter(|issue| !issue.is_pull())
-            .map(Issue::from);
+            .map(Issue::from)
+            .collect_vec();
         // Gitea drops a filter for a label that does not exist, and lists everything.
-        Ok(issues
-            .filter(
-                |issue| !matches!(filter, IssueFilter::Labelled(label) if !issue.has_label(label)),
-            )
-            .collect())
+        if let IssueFilter::Labelled(label) = filter {
+            issues.retain(|issue| issue.has_label(label));
+        }
+        Ok(issues)
     }
 
     fn handovers(&self, issue: u64) -> Result<Vec<Handover>> {
@@ -152,10 +155,8 @@ impl<D: Dialect> Forge for Hub<D> {
 
     fn open_issue(&self, title: &Redacted, body: &Redacted) -> Result<Issue> {
         let fields = json!({"title": &**title, "body": &**body});
-        Ok(self
-            .client
-            .send::<wire::Issue>(Method::POST, "issues", fields)?
-            .into())
+        let issue: wire::Issue = self.client.send(Method::POST, "issues", fields)?;
+        Ok(issue.into())
     }
 
     fn comments(&self, thread: Thread) -> Result<Vec<Comment>> {
@@ -167,30 +168,21 @@ impl<D: Dialect> Forge for Hub<D> {
 
     fn add_comment(&self, thread: Thread, body: &Redacted) -> Result<Comment> {
         let (Thread::Issue(number) | Thread::Pull(number)) = thread;
-        let path = format!("issues/{number}/comments");
-        Ok(self
-            .client
-            .send::<wire::Comment>(Method::POST, &path, json!({"body": &**body}))?
-            .into())
+        let (path, fields) = (
+            format!("issues/{number}/comments"),
+            json!({"body": &**body}),
+        );
+        let comment: wire::Comment = self.client.send(Method::POST, &path, fields)?;
+        Ok(comment.into())
     }
 
     fn edit_comment(&self, _: Thread, id: u64, body: &Redacted) -> Result<()> {
-        self.client.change(
-            Method::PATCH,
-            &format!("issues/comments/{id}"),
-            json!({"body": &**body}),
-        )
+        let (path, fields) = (format!("issues/comments/{id}"), json!({"body": &**body}));
+        self.client.change(Method::PATCH, &path, fields)
     }
 
     fn delete_comment(&self, _: Thread, id: u64) -> Result<()> {
-        self.client
-            .change(
-                Method::DELETE,
-                &format!("issues/comments/{id}"),
-                Value::Null,
-            )
-            .unless(&[404])
-            .map(drop)
+        self.client.delete(&format!("issues/comments/{id}"))
     }
 
     fn pull(&self, number: u64) -> Result<Pull> {
@@ -216,7 +208,7 @@ impl<D: Dialect> Forge for Hub<D> {
     }
 
     fn open_pull(&self, branch: &str, target: &str, text: &PullText) -> Result<Pull> {
-        let mut fields = D::pull_fields(text, true);
+        let mut fields = D::new_pull_fields(text);
         fields["head"] = branch.into();
         fields["base"] = target.into();
         read_pull(self.client.send(Method::POST, "pulls", fields)?)
@@ -226,7 +218,7 @@ impl<D: Dialect> Forge for Hub<D> {
         self.client.change(
             Method::PATCH,
             &format!("pulls/{number}"),
-            D::pull_fields(text, false),
+            D::pull_fields(text),
         )
     }
 
@@ -296,7 +288,7 @@ impl<D: Dialect> Forge for Hub<D> {
         );
         // Gitea lets only a repository's owner list its runs, and Actions may be turned off.
         let runs = runs
-            .take(100)
+            .take(RECENT_RUNS)
             .collect::<Result<Vec<_>>>()
             .unless(&[403, 404])?
             .unwrap_or_default();

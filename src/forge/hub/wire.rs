@@ -66,7 +66,6 @@ pub struct Issue {
     labels: Option<Vec<Label>>,
     assignees: Option<Vec<Option<User>>>,
     updated_at: Timestamp,
-    html_url: String,
     pull_request: Option<IgnoredAny>,
 }
 
@@ -92,7 +91,6 @@ impl From<Issue> for forge::Issue {
                 .collect(),
             assignees: issue.assignees.into_iter().flatten().map(account).collect(),
             updated: issue.updated_at,
-            url: issue.html_url,
         }
     }
 }
@@ -106,19 +104,12 @@ pub struct Comment {
 }
 
 impl From<Comment> for forge::Comment {
-    fn from(
-        Comment {
-            id,
-            user,
-            body,
-            created_at,
-        }: Comment,
-    ) -> Self {
+    fn from(comment: Comment) -> Self {
         Self {
-            id,
-            author: account(user),
-            body: body.unwrap_or_default(),
-            created: created_at,
+            id: comment.id,
+            author: account(comment.user),
+            body: comment.body.unwrap_or_default(),
+            created: comment.created_at,
         }
     }
 }
@@ -126,7 +117,6 @@ impl From<Comment> for forge::Comment {
 #[derive(Deserialize)]
 pub struct Pull {
     number: u64,
-    title: String,
     body: Option<String>,
     user: Option<User>,
     state: String,
@@ -169,7 +159,7 @@ impl Pull {
         let deleted = self.head.branch.starts_with("refs/pull/");
         Some(forge::Pull {
             number: self.number,
-            title: self.title,
+
             body: self.body.unwrap_or_default(),
             author: account(self.user),
             state,

@@ -53,14 +53,15 @@ impl Loopback {
         };
         let family = AddressFamily::from_raw(call.int(0) as _);
         let socket = rustix::net::socket_with(family, kind, flags, None)?;
+        let device = b"lo\0";
         // SAFETY: the pointer and the length describe the device's name.
         super::checked(unsafe {
             libc::setsockopt(
                 socket.as_raw_fd(),
                 libc::SOL_SOCKET,
                 libc::SO_BINDTODEVICE,
-                c"lo".as_ptr().cast(),
-                3,
+                device.as_ptr().cast(),
+                device.len() as _,
             )
         })?;
         let give = || call.give(socket.as_fd(), flags.contains(SocketFlags::CLOEXEC));

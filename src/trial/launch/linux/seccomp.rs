@@ -34,6 +34,9 @@ const SYSTEM_V: &[i64] = &[
     libc::SYS_msgctl,
 ];
 
+/// The bits that `SOCK_DGRAM` (2) and `SOCK_RAW` (3) share, against streams (1) and packets (5).
+const DATAGRAM_OR_RAW: u32 = 0b110;
+
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
 /// Filters the calling thread and its future children. If `brokered`, returns the descriptor on
@@ -57,7 +60,10 @@ pub fn install(brokered: bool) -> Result<Option<OwnedFd>> {
         }
         if !super::landlock::guards_unix_sockets() {
             // One end of a datagram pair can send to any named socket.
-            refused.insert(libc::SYS_socketpair, when(1, 0b110, libc::SOCK_DGRAM)?);
+            refused.insert(
+                libc::SYS_socketpair,
+                when(1, DATAGRAM_OR_RAW, libc::SOCK_DGRAM)?,
+            );
         }
     }
     let mut program = refuse_x32();

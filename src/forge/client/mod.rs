@@ -1,4 +1,7 @@
-//! HTTP as the forges want it: the token, paging, rate limits, retries and redirects.
+//! HTTP as the forges want it: the token, rate limits, retries and redirects.
+
+mod paging;
+mod rejection;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -9,46 +12,25 @@ use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use ureq::http::request::Builder;
 use ureq::http::{Method, Request, Response};
 use url::Url;
 
-use super::{Address, Kind, Pages};
-use crate::{backoff, http, interrupt, quote};
+pub use self::rejection::{Rejected, Tolerate};
+use self::rejection::{advice, reason};
+use super::{Address, Kind};
+use crate::{backoff, http, interrupt};
 
 const ATTEMPTS: u32 = 4;
 const MOST_REDIRECTS: usize = 5;
-const MOST_PAGES: u32 = 200;
+const ANSWER_TIME: Duration = Duration::from_secs(60);
+/// Logs can take much longer to arrive than an answer should.
+const DOWNLOAD_TIME: Duration = Duration::from_secs(10 * 60);
+/// For a rate limit that does not say how long it lasts.
+const USUAL_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 const LARGEST_REPLY: u64 = 64 << 20;
 const LARGEST_LOG: u64 = 1 << 30;
-
-/// A reply with a status of 400 or more.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Rejected {
-    pub status: u16,
-    pub message: String,
-}
-
-pub trait Tolerate<T> {
-    /// Turns a rejection with one of these statuses into `None`.
-    fn unless(self, statuses: &[u16]) -> Result<Option<T>>;
-}
-
-impl<T> Tolerate<T> for Result<T> {
-    fn unless(self, statuses: &[u16]) -> Result<Option<T>> {
-        match self {
-            Err(error)
-                if error
-                    .downcast_ref::<Rejected>()
-                    .is_some_and(|no| statuses.contains(&no.status)) =>
-            {
-                Ok(None)
-            }
-            other => other.map(Some),
-        }
-    }
-}
 
 /// One segment of a path, or one value of a query.
 pub fn encode(text: &str) -> String {
@@ -56,10 +38,14 @@ pub fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
+/// How long to wait after attempt number `attempt`, counted from 0.
+pub fn pause(attempt: u32) -> Duration {
+    backoff::delay(attempt, Duration::from_millis(500), Duration::from_secs(8))
+}
+
 /// Paths that start with `/` are under the API's root, and all others under the repository.
 pub struct Client {
     agent: ureq::Agent,
-    /// Logs can take much longer to arrive than an answer should.
     patient_agent: ureq::Agent,
     kind: Kind,
     api: String,
@@ -73,8 +59,8 @@ impl Client {
             kind, api, path, ..
         } = address;
         Ok(Self {
-            agent: http::agent(Duration::from_secs(60)),
-            patient_agent: http::agent(Duration::from_secs(10 * 60)),
+            agent: http::agent(ANSWER_TIME),
+            patient_agent: http::agent(DOWNLOAD_TIME),
             kind: *kind,
             api: api.clone(),
             repository: match kind {
@@ -101,69 +87,10 @@ impl Client {
             .map(drop)
     }
 
-    pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        self.pages(path, None).collect()
-    }
-
-    /// The items of a paged list. `key` names the list where the reply wraps it in an object.
-    pub fn pages<'a, T: DeserializeOwned + 'a>(
-        &'a self,
-        path: &str,
-        key: Option<&'a str>,
-    ) -> Pages<'a, T> {
-        let size = if self.kind == Kind::Gitea {
-            "limit=50&page=1"
-        } else {
-            "per_page=100"
-        };
-        let joint = if path.contains('?') { '&' } else { '?' };
-        let mut next = Some(self.url(&format!("{path}{joint}{size}")));
-        let mut number = 0;
-        let pages = std::iter::from_fn(move || {
-            number += 1;
-            Some(next.take()?.and_then(|url| {
-                ensure!(
-                    number <= MOST_PAGES,
-                    "{} has more than {MOST_PAGES} pages, which is the limit",
-                    url.path()
-                );
-                let (items, following) = self.page(&url, key, number)?;
-                next = following.map(Ok);
-                Ok(items)
-            }))
-        });
-        Box::new(itertools::Itertools::flatten_ok(pages))
-    }
-
-    fn page<T: DeserializeOwned>(
-        &self,
-        url: &Url,
-        key: Option<&str>,
-        number: u32,
-    ) -> Result<(Vec<T>, Option<Url>)> {
-        let response = self.call(&self.agent, &Method::GET, url, &Value::Null)?;
-        let linked = header(&response, "link").and_then(next_link);
-        let numbered = header(&response, "x-next-page").and_then(|page| page.parse().ok());
-        let mut reply: Value = parse(url, response)?;
-        if let Some(key) = key {
-            reply = reply.get_mut(key).with_context(|| unexpected(url))?.take();
-        }
-        // Gitea writes some empty lists as null.
-        let items: Option<Vec<T>> =
-            serde_json::from_value(reply).with_context(|| unexpected(url))?;
-        let items = items.unwrap_or_default();
-        let next = match (self.kind, linked) {
-            // Several of Gitea's lists have no Link header, and the server may cap the page size.
-            (Kind::Gitea, _) => (!items.is_empty()).then(|| with_page(url, number + 1)),
-            // Only the query is taken from a link, so that no reply can send the token elsewhere.
-            (_, Some(link)) => {
-                let mut next = url.clone();
-                next.set_query(link.query());
-                Some(next)
-            }
-            (_, None) => numbered.map(|page| with_page(url, page)),
-        };
-        Ok((items, next))
+    /// What is gone already counts as deleted.
+    pub fn delete(&self, path: &str) -> Result<()> {
+        let deleted = self.change(Method::DELETE, path, Value::Null);
+        deleted.unless(&[404]).map(drop)
     }
 
     /// Saves a reply in a temporary file, which is returned rewound.
@@ -206,7 +133,7 @@ impl Client {
         let repeatable = method != Method::POST;
         let mut attempt = 0;
         loop {
-            let pause = backoff::delay(attempt, Duration::from_millis(500), Duration::from_secs(8));
+            let pause = pause(attempt);
             attempt += 1;
             let again = attempt < ATTEMPTS;
             let response = match self.follow(agent, method, url, body) {
@@ -232,7 +159,7 @@ impl Client {
             let limited = status == 429
                 || (status == 403 && (told_to_wait.is_some() || reason.contains("rate limit")));
             if limited {
-                let wait = told_to_wait.unwrap_or(Duration::from_secs(60));
+                let wait = told_to_wait.unwrap_or(USUAL_WAIT);
                 ensure!(
                     again && wait <= LONGEST_WAIT,
                     "{} has rate-limited the token: try again in {} min",
@@ -259,7 +186,23 @@ impl Client {
         }
     }
 
-    /// Follows redirects. The token goes to the API's own origin only: logs are served from storage hosts.
+    /// The token goes to the API's own origin only: logs are served from storage hosts.
+    fn request(&self, method: &Method, url: &Url, api: &Url) -> Builder {
+        let request = Request::builder().method(method).uri(url.as_str());
+        if url.origin() != api.origin() {
+            return request;
+        }
+        let request = request.header("Authorization", &self.authorization);
+        if self.kind != Kind::Github {
+            return request;
+        }
+        // Later versions drop merge_commit_sha, and GitHub Enterprise Server knows this one.
+        request
+            .header("X-GitHub-Api-Version", "2022-11-28")
+            .header("Accept", "application/vnd.github+json")
+    }
+
+    /// Follows redirects.
     fn follow(
         &self,
         agent: &ureq::Agent,
@@ -269,16 +212,7 @@ impl Client {
     ) -> Result<Response<ureq::Body>> {
         let mut url = first.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let mut request = Request::builder().method(method).uri(url.as_str());
-            if url.origin() == first.origin() {
-                request = request.header("Authorization", &self.authorization);
-                if self.kind == Kind::Github {
-                    // Later versions drop merge_commit_sha, and GitHub Enterprise Server knows this one.
-                    request = request
-                        .header("X-GitHub-Api-Version", "2022-11-28")
-                        .header("Accept", "application/vnd.github+json");
-                }
-            }
+            let request = self.request(method, &url, first);
             let (agent, body) = (agent.clone(), body.clone());
             let response = interrupt::detached(move || match body {
                 Value::Null => agent.run(request.body(())?),
@@ -320,23 +254,6 @@ fn header<'a>(response: &'a Response<ureq::Body>, name: &str) -> Option<&'a str>
     response.headers().get(name)?.to_str().ok()
 }
 
-fn next_link(links: &str) -> Option<Url> {
-    let link = links
-        .split('<')
-        .find(|link| link.contains("rel=\"next\""))?;
-    Url::parse(link.split_once('>')?.0).ok()
-}
-
-fn with_page(url: &Url, page: u32) -> Url {
-    let mut next = url.clone();
-    let kept = url.query_pairs().filter(|(name, _)| name != "page");
-    next.query_pairs_mut()
-        .clear()
-        .extend_pairs(kept)
-        .append_pair("page", &page.to_string());
-    next
-}
-
 fn told_to_wait(response: &Response<ureq::Body>) -> Option<Duration> {
     let number = |name| header(response, name)?.parse::<u64>().ok();
     let until_reset = || {
@@ -369,48 +286,4 @@ fn unexpected(url: &Url) -> String {
         "the reply from {} is not what this forge should send: check DEPUTY_FORGE and forge.url",
         url.path()
     )
-}
-
-/// The forge's own words for a failure.
-fn reason(response: Response<ureq::Body>) -> String {
-    let fallback = response
-        .status()
-        .canonical_reason()
-        .unwrap_or("no reason given");
-    let reply: Value = response.into_body().read_json().unwrap_or_default();
-    let words: Vec<String> = [
-        "/message",
-        "/errors/0/message",
-        "/error_description",
-        "/error",
-    ]
-    .iter()
-    .filter_map(|pointer| reply.pointer(pointer))
-    .map(|value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    })
-    .collect();
-    let text = if words.is_empty() {
-        fallback.to_owned()
-    } else {
-        words.join(": ")
-    };
-    quote::terminal(
-        text.chars()
-            .take(300)
-            .collect::<String>()
-            .trim_end_matches('.'),
-    )
-}
-
-fn advice(status: u16) -> &'static str {
-    match status {
-        401 => "; the token is wrong or has expired: renew DEPUTY_FORGE_TOKEN",
-        403 => "; the token lacks a right: `deputy doctor` checks them",
-        404 => "; it does not exist, or the token may not see it",
-        500.. => "; try again later",
-        _ => "",
-    }
 }
