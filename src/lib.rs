@@ -5,7 +5,7 @@
 
 pub mod cli;
 
-pub mod jobs;
+mod jobs;
 
 pub mod agent;
 
@@ -29,11 +29,11 @@ pub mod git;
 
 pub mod policy;
 
-pub mod backoff;
+mod backoff;
 mod count;
 mod disk;
 mod environment;
-pub mod http;
+mod http;
 pub mod interrupt;
 mod pattern;
 pub mod quote;

@@ -7,8 +7,7 @@ use serde_json::json;
 
 use super::{Output, Status};
 use crate::jobs::Project;
-use crate::ledger::{Ledger, Standing};
-use crate::policy::Identity;
+use crate::ledger::Standing;
 
 const STEPS_SHOWN: usize = 10;
 
@@ -41,17 +40,14 @@ enum Command {
 
 pub fn run(args: Args, out: &Output) -> Result<Status> {
     let project = Project::open(None)?;
-    let (config, ledger) = (&project.config, project.ledger()?);
+    let ledger = project.ledger()?;
     ledger.notice_reverts(&project.base.commit)?;
-    let mut agent = agent(&project, &ledger, args.identity.as_deref())?;
+    let mut agent = ledger.agent(args.identity.as_deref())?;
     match args.command {
         None => {}
         Some(Command::Promote { key }) => {
-            Standing::of(&ledger, config, &agent)?.promote(
-                &ledger,
-                &project.repo.user()?,
-                key.as_deref(),
-            )?;
+            let standing = ledger.standing(&agent)?;
+            standing.promote(&ledger, &project.repo.user()?, key.as_deref())?;
         }
         Some(Command::Defect { change, message }) => {
             agent = ledger
@@ -59,24 +55,14 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
                 .agent;
         }
     }
-    let standing = Standing::of(&ledger, config, &agent)?;
-    let allows = standing.level.allows(&config.autonomy);
+    let standing = ledger.standing(&agent)?;
+    let allows = standing.level.allows(&project.config.autonomy);
     let mut value = serde_json::to_value(&standing)?;
     value["allows"] = json!(allows);
     value["missing"] = json!(standing.missing());
     value["next"] = json!(standing.next_step());
     out.result(&value, || describe(&standing, &allows))?;
     Ok(Status::Done)
-}
-
-/// The agent that is named, else the policy's, else the last one in the ledger, else a stand-in.
-pub(super) fn agent(project: &Project, ledger: &Ledger, named: Option<&str>) -> Result<Identity> {
-    match named.or(project.config.identity.as_deref()) {
-        Some(name) => Identity::agent(name, None),
-        None => ledger
-            .last_agent()?
-            .map_or_else(|| Identity::agent("The agent", None), Ok),
-    }
 }
 
 fn describe(standing: &Standing, allows: &str) -> String {

@@ -11,7 +11,7 @@ use crate::interrupt;
 use crate::logs::GreenLog;
 use crate::policy::Ticket;
 
-pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
+fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     if path == Path::new("-") {
         return Ok(Box::new(io::stdin()));
     }
@@ -46,23 +46,31 @@ pub fn green_log(green: Option<&Path>, red: &Path) -> Result<Option<GreenLog>> {
 
 /// A file's text, in UTF-8 or in the encoding that its byte order mark names.
 pub fn text(path: &Path, max_bytes: usize) -> Result<String> {
-    let bytes = stream(path, move |input| {
-        let mut bytes = Vec::new();
-        let mut text = DecodeReaderBytes::new(input).take(max_bytes as u64 + 1);
-        text.read_to_end(&mut bytes)?;
-        Ok(bytes)
-    })?;
-    ensure!(
-        bytes.len() <= max_bytes,
-        "{} is over the limit of {} KiB: shorten it",
-        path.display(),
-        max_bytes / 1024
-    );
-    String::from_utf8(bytes)
-        .with_context(|| format!("{} is not UTF-8 text: save it as UTF-8", path.display()))
+    decode(open(path)?, path, max_bytes)
 }
 
 pub fn ticket(path: &Path) -> Result<Ticket> {
+    ticket_in(open(path)?, path)
+}
+
+/// The ticket in `content`, which is some version of the file at `path`.
+pub fn ticket_in(content: impl Read + Send + 'static, path: &Path) -> Result<Ticket> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    Ticket::parse(&text(path, Ticket::MAX_BYTES)?, &name)
+    Ticket::parse(&decode(content, path, Ticket::MAX_BYTES)?, &name)
+}
+
+fn decode(content: impl Read + Send + 'static, path: &Path, max_bytes: usize) -> Result<String> {
+    let name = path.display();
+    let bytes = interrupt::detached(move || {
+        let mut bytes = Vec::new();
+        let mut limited = DecodeReaderBytes::new(content).take(max_bytes as u64 + 1);
+        limited.read_to_end(&mut bytes).map(|_| bytes)
+    })?
+    .with_context(|| format!("cannot read {name}"))?;
+    ensure!(
+        bytes.len() <= max_bytes,
+        "{name} is over the limit of {} KiB: shorten it",
+        max_bytes / 1024
+    );
+    String::from_utf8(bytes).with_context(|| format!("{name} is not UTF-8 text: save it as UTF-8"))
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{Output, Status};
 use crate::count::counted;
 use crate::jobs::Project;
-use crate::ledger::{Event, Ledger};
+use crate::ledger::{Event, Health, Ledger};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -48,6 +48,16 @@ enum Command {
     },
 }
 
+impl Args {
+    fn selects(&self, event: &Event) -> bool {
+        self.action
+            .as_ref()
+            .is_none_or(|action| *action == event.action.name())
+            && (self.branch.is_none() || self.branch == event.branch)
+            && self.since.is_none_or(|since| event.day() >= since)
+    }
+}
+
 pub fn run(args: Args, out: &Output) -> Result<Status> {
     let project = Project::open(None)?;
     let ledger = project.ledger()?;
@@ -69,12 +79,7 @@ fn list(args: &Args, ledger: &Ledger, out: &Output) -> Result<()> {
     let print = |event: &Event| out.result(event, || line(event));
     let (mut held, mut matches, mut printing) = (VecDeque::new(), 0, Ok(()));
     ledger.each(|event| {
-        let wanted = args
-            .action
-            .as_ref()
-            .is_none_or(|action| *action == event.action.name())
-            && (args.branch.is_none() || args.branch == event.branch)
-            && args.since.is_none_or(|since| event.day() >= since);
+        let wanted = args.selects(&event);
         matches += usize::from(wanted);
         match args.last {
             Some(last) if wanted => {
@@ -101,52 +106,46 @@ fn line(event: &Event) -> String {
         .flatten()
         .filter(|name| !event.detail.contains(name))
         .join(" ");
-    let text = format!(
-        "{}  {:<12}  {:<16}  {}{}",
+    let mut text = format!(
+        "{}  {:<12}  {:<16}  {}",
         event.ts.strftime("%F %TZ"),
         event.identity,
         event.action.name(),
         event.detail,
-        if about.is_empty() {
-            about
-        } else {
-            format!(" ({about})")
-        },
     );
+    if !about.is_empty() {
+        text += &format!(" ({about})");
+    }
     // No text may pass for an event of its own.
     text.replace(['\n', '\r'], " ")
 }
 
 fn verify(ledger: &Ledger, out: &Output) -> Result<Status> {
     let health = ledger.verify()?;
-    if let Some(why) = health
-        .unreachable
-        .as_ref()
-        .filter(|_| health.sound && health.events == 0)
+    if let Some(why) = &health.unreachable
+        && health.sound
+        && health.events == 0
     {
         bail!(
             "nothing was verified: this clone has no copy of the ledger, and its remote failed: {why}"
         );
     }
-    out.result(&health, || {
-        if !health.sound {
-            return health
-                .damage
-                .iter()
-                .map(|damage| format!("Damaged: {damage}."))
-                .join("\n");
-        }
-        let reach = match &health.unreachable {
-            Some(why) => {
-                format!("Only this clone's copy is vouched for, as the remote failed: {why}")
-            }
-            None if health.shared => "The remote has the same events.".to_owned(),
-            None => "It is kept in this clone alone.".to_owned(),
-        };
-        format!(
-            "The ledger is sound: {}. {reach}",
-            counted(health.events, "event")
-        )
-    })?;
+    out.result(&health, || describe(&health))?;
     Ok(Status::done_if(health.sound))
+}
+
+fn describe(health: &Health) -> String {
+    if !health.sound {
+        let damage = health.damage.iter();
+        return damage
+            .map(|damage| format!("Damaged: {damage}."))
+            .join("\n");
+    }
+    let reach = match &health.unreachable {
+        Some(why) => format!("Only this clone's copy is vouched for, as the remote failed: {why}"),
+        None if health.shared => "The remote has the same events.".to_owned(),
+        None => "It is kept in this clone alone.".to_owned(),
+    };
+    let events = counted(health.events, "event");
+    format!("The ledger is sound: {events}. {reach}")
 }

@@ -24,8 +24,7 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     value["merged"] = json!(true);
     value["into"] = json!(merged.target);
     value["commit"] = json!(merged.commit);
-    project.redactor.redact_json(&mut value);
-    out.result(&value, || {
+    out.redacted(&project.redactor, value, || {
         format!(
             "Merged {} into {} as {}. The result is green, and has not been pushed.",
             args.branch,

@@ -10,6 +10,7 @@ mod event;
 mod generate;
 mod init;
 mod input;
+mod job_page;
 mod ledger;
 mod merge;
 mod output;
@@ -19,7 +20,6 @@ mod report;
 mod review;
 mod revise;
 mod run;
-mod step;
 mod triage;
 mod trial;
 mod work;
@@ -85,6 +85,9 @@ enum Command {
     Generate(generate::Args),
 }
 
+/// As a shell reports Ctrl-C.
+const INTERRUPTED: u8 = 130;
+
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Status {
@@ -132,7 +135,7 @@ pub fn main() -> ExitCode {
     let status = status.unwrap_or_else(|error| {
         if interrupt::requested() {
             out.error("stopped", "interrupted");
-            Status::Code(130)
+            Status::Code(INTERRUPTED)
         } else if error.is::<Refusal>() {
             out.error("refused", &format!("{error:#}"));
             Status::Refused

@@ -6,6 +6,7 @@ use std::io::Write;
 use anstyle::AnsiColor;
 use anyhow::{Context, Result};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::progress;
 use crate::logs::Redactor;
@@ -35,6 +36,18 @@ impl Output {
         }
     }
 
+    /// As [`Self::result`], for a result that may hold a secret.
+    pub fn redacted(
+        &self,
+        redactor: &Redactor,
+        mut value: Value,
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
+        redactor.redact_json(&mut value);
+        self.result(&value, || redactor.redact(&text()).into())
+    }
+
+    /// With `--json`, an error that comes before any result is also printed as the result.
     pub fn error(&self, kind: &str, message: &str) {
         let style = AnsiColor::Red.on_default().bold();
         // The policy may be what could not be read, so only the environment names secrets here.

@@ -1,18 +1,16 @@
 //! `deputy prove`
 
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::{Output, Status, input};
-use crate::git::Oid;
-use crate::jobs::prove::{self, Request};
-use crate::jobs::{Project, events};
+use crate::jobs::prove::Subject;
 use crate::policy::Ticket;
-use crate::proof::{self, Narrative, Proof};
+use crate::proof;
 
 const MAX_DESCRIPTION_BYTES: usize = 256 * 1024;
-const REPORT: &str = "proof.md";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,74 +36,23 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         !(is_stdin(&args.ticket) && is_stdin(&args.description)),
         "only one of --ticket and --description can be standard input: name a file for the other"
     );
-    let project = Project::open(args.base.as_deref())?;
-    project.discard_report(REPORT)?;
-    let is_pull = args.base.is_none()
-        && events::names_thread(&args.branch)
-        && project.repo.try_resolve(&args.branch)?.is_none();
-    let (project, proof) = if is_pull {
-        prove_pull(project, &args)?
-    } else {
-        prove_branch(project, &args)?
-    };
-
-    let redact = |text: String| project.redactor.redact(&text).to_string();
-    let narrative = Narrative {
-        title: format!("Proof of {}", args.branch),
-        summary: String::new(),
-    };
-    project.write_report(REPORT, &redact(proof::describe(&proof, &narrative)))?;
-    let mut value = serde_json::to_value(&proof)?;
-    project.redactor.redact_json(&mut value);
-    out.result(&value, || redact(proof::summary(&proof)))?;
+    let subject = Subject::find(&args.branch, args.base.as_deref(), &args.command)?;
+    let ticket = args
+        .ticket
+        .map(|file| ticket(&subject, &file))
+        .transpose()?;
+    let description = args
+        .description
+        .map(|file| input::text(&file, MAX_DESCRIPTION_BYTES));
+    let proof = subject.prove(ticket, description.transpose()?)?;
+    let value = serde_json::to_value(&proof)?;
+    out.redacted(&subject.project.redactor, value, || proof::summary(&proof))?;
     Ok(Status::done_if(proof.holds()))
 }
 
-fn prove_branch(project: Project, args: &Args) -> Result<(Project, Proof)> {
-    let head = match project.repo.known_branch(&args.branch)? {
-        // `origin/HEAD` is not what anyone means by HEAD.
-        Some(head) if !args.branch.starts_with("HEAD") => head,
-        _ => project.repo.resolve(&args.branch)?,
-    };
-    let request = Request {
-        branch: &args.branch,
-        ticket: args
-            .ticket
-            .as_ref()
-            .map(|file| ticket(&project, &head, file))
-            .transpose()?,
-        description: description(args)?,
-        command: project.test_command(&args.command)?,
-        head,
-    };
-    let proof = prove::prove(&project, request)?;
-    Ok((project, proof))
-}
-
-fn prove_pull(project: Project, args: &Args) -> Result<(Project, Proof)> {
-    let (project, branch, mut claim) = events::read_claim(project, &args.branch, &args.command)?;
-    if let Some(file) = &args.ticket {
-        (claim.ticket, claim.map) = (Some(ticket(&project, &claim.head, file)?), None);
+fn ticket(subject: &Subject, file: &Path) -> Result<Ticket> {
+    match subject.ticket_on_base(file)? {
+        Some(bytes) => input::ticket_in(Cursor::new(bytes), file),
+        None => input::ticket(file),
     }
-    claim.description = description(args)?.or(claim.description);
-    let proof = prove::prove_claim(&project, &branch, &claim)?;
-    Ok((project, proof))
-}
-
-fn description(args: &Args) -> Result<Option<String>> {
-    args.description
-        .as_ref()
-        .map(|file| input::text(file, MAX_DESCRIPTION_BYTES))
-        .transpose()
-}
-
-fn ticket(project: &Project, head: &Oid, file: &Path) -> Result<Ticket> {
-    let Some(bytes) = prove::ticket_on_base(project, head, file)? else {
-        return input::ticket(file);
-    };
-    let text = String::from_utf8(bytes).context("the ticket on base is not UTF-8 text")?;
-    Ticket::parse(
-        &text,
-        &file.file_stem().unwrap_or_default().to_string_lossy(),
-    )
 }

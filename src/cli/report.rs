@@ -4,12 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use serde_json::json;
 
-use super::{Output, Status, autonomy};
+use super::{Output, Status};
 use crate::jobs::Project;
 use crate::ledger::Report;
 
@@ -36,9 +34,8 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     let project = Project::open(None)?;
     let ledger = project.ledger()?;
     ledger.notice_reverts(&project.base.commit)?;
-    let agent = autonomy::agent(&project, &ledger, args.identity.as_deref())?;
-    let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
-    let report = Report::of(&ledger, &agent, args.month.unwrap_or(today))?;
+    let agent = ledger.agent(args.identity.as_deref())?;
+    let report = Report::of(&ledger, &agent, args.month)?;
     let page = match args.html {
         None => project.write_report("report.html", &report.to_html())?,
         Some(path) => {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Output, Status};
 use crate::jobs::Project;
 use crate::jobs::review::{self, Examined};
-use crate::ledger::{Action, Decision};
+use crate::ledger::Decision;
 use crate::proof;
 
 #[derive(clap::Args)]
@@ -63,13 +63,7 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     value["commit"] = json!(examined.submission.head);
     value["diff"] = json!(examined.diff);
     value["decision"] = json!(decision);
-    project.redactor.redact_json(&mut value);
-    out.result(&value, || {
-        project
-            .redactor
-            .redact(&describe(&examined, decision))
-            .into()
-    })?;
+    out.redacted(&project.redactor, value, || describe(&examined, decision))?;
     Ok(Status::done_if(
         decision.is_some() || examined.proof.holds(),
     ))
@@ -90,15 +84,10 @@ fn describe(examined: &Examined, decision: Option<Decision>) -> String {
     }
     text += &format!("\n{diff}\n\n{}\n\n", proof::summary(proof).trim_end());
     for review in reviews {
-        let approved = review.action
-            == Action::Review {
-                decision: Decision::Approve,
-            };
         let commit = review.commit.as_ref().map_or("", |commit| commit.short());
-        let verb = if approved {
-            "approved"
-        } else {
-            "asked for changes to"
+        let verb = match review.decision() {
+            Some(Decision::Approve) => "approved",
+            _ => "asked for changes to",
         };
         text += &format!("{} {verb} {commit}: {}\n", review.identity, review.detail);
     }

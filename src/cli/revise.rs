@@ -3,9 +3,7 @@
 use anyhow::Result;
 
 use super::{Output, Status};
-use crate::jobs::Project;
-use crate::jobs::events::{self, Desk};
-use crate::jobs::work::Outcome;
+use crate::jobs::{Project, revise};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,18 +19,11 @@ pub struct Args {
 
 pub fn run(args: Args, out: &Output) -> Result<Status> {
     let project = Project::open(None)?;
-    let mut revised = None;
-    if !args.local && Desk::is_within_reach(&project)? {
-        let desk = Desk::open_on_forge_base(Project::open(None)?)?;
-        revised = events::revise_branch(&desk, &args.branch, &args.command)?;
-    }
-    let (worked, pull) = match revised {
-        Some((worked, pull)) => (worked, Some(pull)),
-        None => (
-            events::revise_locally(&project, &args.branch, &args.command)?,
-            None,
-        ),
+    let revised = if args.local {
+        revise::locally(&project, &args.branch, &args.command)?
+    } else {
+        revise::wherever_reviewed(&project, &args.branch, &args.command)?
     };
-    super::work::print(&project, &worked, None, pull.as_ref(), out)?;
-    Ok(Status::done_if(worked.outcome == Outcome::Ready))
+    super::work::print(&project, &revised, None, out)?;
+    Ok(Status::done_if(revised.is_ready()))
 }

@@ -7,9 +7,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Output, Status, input};
-use crate::jobs::Project;
 use crate::jobs::triage::{self, Request, Triaged};
-use crate::logs::Excerpt;
+use crate::logs::{Excerpt, Redactor};
 use crate::policy::Scope;
 use crate::verdict::RedLog;
 
@@ -68,7 +67,7 @@ impl Options {
 }
 
 pub fn run(args: Args, out: &Output) -> Result<Status> {
-    let project = triage::open_project(None)?;
+    let project = triage::open_project()?;
     project.config.agent_identity()?;
     let green = input::green_log(args.green_log.as_deref(), &args.log)?;
     let redactor = project.redactor.clone();
@@ -79,46 +78,28 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         .as_deref()
         .map(|rev| project.repo.resolve(rev))
         .transpose()?;
-    request.is_the_step = !args.command.is_empty();
     if !args.no_trials {
-        match project.test_command(&args.command) {
-            Ok(command) => request.command = Some(command),
-            Err(error) => request.notes.push(format!("Nothing was run: {error:#}.")),
-        }
-        if request.commit.is_none() {
-            let logs = [&args.log].into_iter().chain(&args.green_log);
-            let logs = logs
-                .filter_map(|path| path.canonicalize().ok())
-                .collect_vec();
-            request.uncommitted = project.repo.uncommitted()?;
-            request
-                .uncommitted
-                .retain(|path| !logs.contains(&project.repo.root().join(path)));
-        }
+        let logs = [args.log].into_iter().chain(args.green_log).collect_vec();
+        request.allow_trials(&project, &args.command, &logs)?;
     }
-    print(&project, &triage::triage(&project, &request)?, true, out)?;
+    let triaged = triage::triage(&project, &request)?;
+    print(&triaged, &triaged.verdict.evidence, &project.redactor, out)?;
     Ok(Status::Done)
 }
 
-/// `with_evidence` is false where the reader has just seen the log.
+/// `evidence` is the part of the log to show in the text.
 pub fn print(
-    project: &Project,
     triaged: &Triaged,
-    with_evidence: bool,
+    evidence: &[Excerpt],
+    redactor: &Redactor,
     out: &Output,
 ) -> Result<()> {
     // A culprit's hunks and a test's name can hold a secret as well as a log can.
-    let mut value = serde_json::to_value(triaged)?;
-    project.redactor.redact_json(&mut value);
-    out.result(&value, || {
-        project
-            .redactor
-            .redact(&describe(triaged, with_evidence))
-            .into()
-    })
+    let value = serde_json::to_value(triaged)?;
+    out.redacted(redactor, value, || describe(triaged, evidence))
 }
 
-fn describe(triaged: &Triaged, with_evidence: bool) -> String {
+fn describe(triaged: &Triaged, evidence: &[Excerpt]) -> String {
     let verdict = &triaged.verdict;
     let indent = |text: &str| text.lines().map(|line| format!("    {line}")).join("\n");
     let mut parts = vec![triaged.headline()];
@@ -134,13 +115,13 @@ fn describe(triaged: &Triaged, with_evidence: bool) -> String {
                 "{} {}\n{}",
                 culprit.commit.short(),
                 culprit.subject,
-                culprit.diff(5)
+                culprit.diff()
             ))
         }));
         parts.push(failure.explanation.clone());
     }
-    if with_evidence && !verdict.evidence.is_empty() {
-        parts.push(indent(&Excerpt::numbered(&verdict.evidence)));
+    if !evidence.is_empty() {
+        parts.push(indent(&Excerpt::numbered(evidence)));
     }
     parts.extend(triaged.remedy.remarks());
     parts.extend(verdict.notes.iter().map(|note| format!("Note: {note}")));

@@ -1,7 +1,7 @@
 //! `deputy trial`
 
 use std::num::NonZeroU32;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{Output, Status};
 use crate::jobs::Project;
 use crate::trial::runner::status_of;
-use crate::trial::{Lab, Origin, TestId, TestResult, Trial};
+use crate::trial::{Origin, Outcome, TestId, TestResult, Trial};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,70 +38,62 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
     let lab = project.lab()?;
     let only = args.only.iter().map(|name| TestId::named(name, None));
     let trial = Trial::new(&commit, &command).only(only);
+    let sandbox = if args.unconfined {
+        "none".to_owned()
+    } else {
+        lab.describe()
+    };
     let mut all_passed = true;
     for _ in 0..args.repeat.get() {
         log::info!("Running {command} on {}", commit.short());
-        all_passed &= run_once(&project, &lab, &trial, args.unconfined, out)?;
+        let started = Instant::now();
+        let outcome = if args.unconfined {
+            lab.run_unconfined(&trial.clone().origin(Origin::Team))?
+        } else {
+            lab.run(&trial)?
+        };
+        let elapsed = started.elapsed();
+        let passed = all_ran(&trial.only, &outcome.tests) && outcome.passed();
+        let tests = outcome.tests.iter().map(|test| {
+            json!({"id": test.id.to_string(), "status": test.status, "message": test.message})
+        });
+        let value = json!({
+            "passed": passed,
+            "tests": tests.collect_vec(),
+            "narrowed": outcome.narrowed,
+            "exit": outcome.exit,
+            "sandbox": sandbox,
+            "seconds": elapsed.as_secs_f64(),
+            "log": outcome.log,
+        });
+        out.redacted(&project.redactor, value, || {
+            describe(&outcome, elapsed, &sandbox)
+        })?;
+        all_passed &= passed;
     }
     Ok(Status::done_if(all_passed))
 }
 
-fn run_once(
-    project: &Project,
-    lab: &Lab,
-    trial: &Trial,
-    unconfined: bool,
-    out: &Output,
-) -> Result<bool> {
-    let started = Instant::now();
-    let (outcome, sandbox) = if unconfined {
-        (
-            lab.run_unconfined(&trial.clone().origin(Origin::Team))?,
-            "none".to_owned(),
-        )
-    } else {
-        (lab.run(trial)?, lab.describe())
-    };
-    let elapsed = started.elapsed();
-    let log = project.redactor.redact(&outcome.log).to_string();
-    let ran = |wanted: &&TestId| status_of(&outcome.tests, wanted).is_some();
-    let missing = trial
-        .only
+fn all_ran(wanted: &[TestId], results: &[TestResult]) -> bool {
+    let missing = wanted
         .iter()
-        .filter(|wanted| !ran(wanted))
+        .filter(|test| status_of(results, test).is_none())
         .collect_vec();
-    for wanted in &missing {
-        log::warn!("No test named {wanted} ran");
+    for test in &missing {
+        log::warn!("No test named {test} ran");
     }
-    let passed = outcome.passed() && missing.is_empty();
-    let tests = outcome.tests.iter().map(|test| {
-        json!({
-            "id": project.redactor.redact(&test.id.to_string()).to_string(),
-            "status": test.status,
-            "message": project.redactor.redact(&test.message).to_string(),
-        })
-    });
-    let value = json!({
-        "passed": passed,
-        "tests": tests.collect_vec(),
-        "narrowed": outcome.narrowed,
-        "exit": outcome.exit,
-        "sandbox": sandbox,
-        "seconds": elapsed.as_secs_f64(),
-        "log": log,
-    });
-    out.result(&value, || {
-        let summary = format!(
-            "The command {} after {:.1?}.{} Sandbox: {sandbox}.",
-            outcome.exit,
-            elapsed,
-            totals(&outcome.tests)
-        );
-        format!("{}\n\n{summary}", log.trim_end())
-            .trim_start_matches('\n')
-            .to_owned()
-    })?;
-    Ok(passed)
+    missing.is_empty()
+}
+
+fn describe(outcome: &Outcome, elapsed: Duration, sandbox: &str) -> String {
+    let (log, exit, totals) = (
+        outcome.log.trim_end(),
+        &outcome.exit,
+        totals(&outcome.tests),
+    );
+    let text =
+        format!("{log}\n\nThe command {exit} after {elapsed:.1?}.{totals} Sandbox: {sandbox}.");
+    text.trim_start_matches('\n').to_owned()
 }
 
 fn totals(tests: &[TestResult]) -> String {

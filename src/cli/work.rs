@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -10,9 +10,9 @@ use super::{Output, Status, input};
 use crate::count::grouped;
 use crate::forge::Pull;
 use crate::jobs::Project;
-use crate::jobs::events::{self, Delivery, Desk};
-use crate::jobs::work::{self, Outcome, Worked};
-use crate::ledger::{Action, Entry};
+use crate::jobs::events::{self, Delivered, Delivery};
+use crate::jobs::intake::{self, Intake, Source};
+use crate::jobs::work::{self, Worked};
 use crate::policy::Ticket;
 use crate::proof;
 use crate::refusal::Refusal;
@@ -36,130 +36,105 @@ pub struct Args {
 pub fn run(args: Args, out: &Output) -> Result<Status> {
     let project = Project::open(args.base.as_deref())?;
     project.discard_report(work::REPORT)?;
-    let agent = project.config.agent_identity()?;
-    let mut all_ready = true;
-    let mut sources = Vec::new();
+    project.config.agent_identity()?;
     // One ticket's refusal is no reason to leave the others undone.
-    let pass_over = |path: &Path, error: anyhow::Error, project: &Project| {
+    let pass_over = |path: &Path, error: anyhow::Error| {
         if args.tickets.len() == 1 || !error.is::<Refusal>() {
             return Err(error);
         }
-        let reason = project.redactor.redact(&format!("{error:#}"));
-        let value =
-            json!({"outcome": "refused", "ticket": path.to_string_lossy(), "error": reason});
-        out.result(&value, || format!("{}: refused: {reason}", path.display()))
+        let (path, reason) = (path.to_string_lossy(), format!("{error:#}"));
+        let value = json!({"outcome": "refused", "ticket": path, "error": reason});
+        out.redacted(&project.redactor, value, || {
+            format!("{path}: refused: {reason}")
+        })
     };
+
+    let (mut paths, mut sources) = (Vec::new(), Vec::new());
     for path in &args.tickets {
-        match Source::read(path) {
-            Ok(source) => sources.push((path, source)),
+        match read(path) {
+            Ok(source) => {
+                paths.push(path);
+                sources.push(source);
+            }
             Err(error) => {
-                if error.is::<Refusal>() {
-                    let entry = Entry::new(Action::Refusal, format!("work: {error:#}"));
-                    project.ledger()?.record(&agent, entry)?;
-                }
-                pass_over(path, error, &project)?;
-                all_ready = false;
+                intake::record_unread(&project, &error)?;
+                pass_over(path, error)?;
             }
         }
     }
     if sources.is_empty() {
         return Ok(Status::Refused);
     }
-    let has_issues = sources
-        .iter()
-        .any(|(_, source)| matches!(source, Source::Issue(_)));
-    let publishes = !args.local && Desk::is_within_reach(&project)?;
-    let desk = match (has_issues, &args.base) {
-        (true, None) => Some(Desk::open_on_forge_base(Project::open(None)?)?),
-        _ if has_issues || publishes => Some(Desk::open(Project::open(args.base.as_deref())?)?),
-        _ => None,
-    };
-    let project = desk
-        .as_ref()
-        .filter(|_| publishes)
-        .map_or(&project, |desk| &desk.project);
-    let command = project.test_command(&args.command)?;
 
-    let is_ready = |source| -> Result<bool> {
-        let (ticket, issue) = match source {
-            Source::File(ticket) => (*ticket, None),
-            Source::Issue(name) => {
-                events::issue_ticket(desk.as_ref().context("an issue takes a forge")?, &name)?
+    let options = intake::Options {
+        base: args.base.as_deref(),
+        local: args.local,
+        command: &args.command,
+    };
+    let intake = Intake::open(&project, &sources, &options)?;
+    let mut ready = 0;
+    for (path, source) in paths.into_iter().zip(sources) {
+        match intake.take(source) {
+            Ok((ticket, Delivery::Found(pull))) => {
+                print_found(&ticket, &pull, out)?;
+                ready += 1;
             }
-        };
-        let Delivery { worked, pull } = match desk.as_ref().filter(|_| publishes) {
-            Some(desk) => events::deliver(desk, &ticket, issue, &command)?,
-            None => Delivery {
-                worked: Some(work::work(project, &ticket, &command)?),
-                pull: None,
-            },
-        };
-        match (&worked, &pull) {
-            (Some(worked), _) => print(project, worked, Some(&ticket), pull.as_ref(), out)?,
-            (None, Some(pull)) => {
-                let value = json!({"outcome": "open", "branch": pull.branch, "commit": pull.head, "pull_request": link(pull)});
-                out.result(&value, || {
-                    format!(
-                        "Ticket {} already has a pull request: {}",
-                        ticket.id, pull.url
-                    )
-                })?;
+            Ok((ticket, Delivery::Made(made))) => {
+                print(intake.project(), &made, Some(&ticket), out)?;
+                ready += usize::from(made.is_ready());
             }
-            (None, None) => {}
+            Err(error) => pass_over(path, error)?,
         }
-        Ok(worked.is_none_or(|worked| worked.outcome == Outcome::Ready))
-    };
-    for (path, source) in sources {
-        all_ready &=
-            is_ready(source).or_else(|error| pass_over(path, error, project).map(|()| false))?;
     }
-    Ok(Status::done_if(all_ready))
+    Ok(Status::done_if(ready == args.tickets.len()))
 }
 
-enum Source {
-    File(Box<Ticket>),
-    Issue(String),
+fn read(path: &Path) -> Result<Source> {
+    Ok(match path.to_str() {
+        Some(name) if events::names_thread(name) && !path.is_file() => {
+            Source::Issue(name.to_owned())
+        }
+        _ => Source::File(Box::new(input::ticket(path)?)),
+    })
 }
 
-impl Source {
-    fn read(path: &Path) -> Result<Self> {
-        Ok(
-            match path
-                .to_str()
-                .filter(|name| events::names_thread(name) && !path.is_file())
-            {
-                Some(name) => Self::Issue(name.to_owned()),
-                None => Self::File(Box::new(input::ticket(path)?)),
-            },
-        )
-    }
+fn print_found(ticket: &Ticket, pull: &Pull, out: &Output) -> Result<()> {
+    let value = json!({"outcome": "open", "branch": pull.branch, "commit": pull.head, "pull_request": link(pull)});
+    let text = format!(
+        "Ticket {} already has a pull request: {}",
+        ticket.id, pull.url
+    );
+    out.result(&value, || text)
+}
+
+pub(super) fn print(
+    project: &Project,
+    made: &Delivered,
+    ticket: Option<&Ticket>,
+    out: &Output,
+) -> Result<()> {
+    let (worked, pull) = (&made.worked, made.pull.as_ref());
+    let mut value = to_json(worked, ticket)?;
+    value["pull_request"] = pull.map(link).into();
+    out.redacted(&project.redactor, value, || to_text(worked, pull))
 }
 
 fn link(pull: &Pull) -> Value {
     json!({"number": pull.number, "url": pull.url})
 }
 
-pub(super) fn print(
-    project: &Project,
-    worked: &Worked,
-    ticket: Option<&Ticket>,
-    pull: Option<&Pull>,
-    out: &Output,
-) -> Result<()> {
-    let mut value = to_json(worked, ticket)?;
-    value["pull_request"] = pull.map(link).into();
-    project.redactor.redact_json(&mut value);
-    out.result(&value, || {
-        project.redactor.redact(&to_text(worked, pull)).into()
-    })
-}
-
 fn to_json(worked: &Worked, ticket: Option<&Ticket>) -> Result<Value> {
     let mut value = match &worked.proof {
         Some(proof) => serde_json::to_value(proof)?,
         None => {
-            let criteria = ticket.iter().flat_map(|ticket| &ticket.criteria).map(|criterion| {
-                json!({"text": criterion.text, "status": if criterion.manual { "manual" } else { "unproven" }, "tests": []})
+            let criteria = ticket.iter().flat_map(|ticket| &ticket.criteria);
+            let criteria = criteria.map(|criterion| {
+                let status = if criterion.manual {
+                    "manual"
+                } else {
+                    "unproven"
+                };
+                json!({"text": criterion.text, "status": status, "tests": []})
             });
             json!({"holds": false, "findings": worked.obstacle.as_slice(), "criteria": criteria.collect::<Value>()})
         }
@@ -172,31 +147,27 @@ fn to_json(worked: &Worked, ticket: Option<&Ticket>) -> Result<Value> {
 }
 
 fn to_text(worked: &Worked, pull: Option<&Pull>) -> String {
+    let obstacle = worked
+        .obstacle
+        .iter()
+        .map(|finding| finding.message.clone());
     let detail = worked
         .proof
         .iter()
         .map(proof::summary)
-        .chain(
-            worked
-                .obstacle
-                .iter()
-                .map(|finding| finding.message.clone()),
-        )
+        .chain(obstacle)
         .join("\n");
-    let (outcome, tokens) = (worked.outcome.name(), grouped(worked.tokens.total()));
-    match &worked.branch {
-        Some(branch) => format!(
-            "{}\n\n{outcome}: {branch}, for {tokens} tokens. The description is in .deputy/{}.\nNext: {}",
-            detail.trim_end(),
-            work::REPORT,
-            pull.map_or(format!("deputy review {branch}"), |pull| format!(
-                "review {}",
-                pull.url
-            ))
-        ),
-        None => format!(
-            "{}\n\n{outcome}: nothing was committed, after {tokens} tokens.",
-            detail.trim_end()
-        ),
-    }
+    let (detail, outcome) = (detail.trim_end(), worked.outcome.name());
+    let tokens = grouped(worked.tokens.total());
+    let Some(branch) = &worked.branch else {
+        return format!("{detail}\n\n{outcome}: nothing was committed, after {tokens} tokens.");
+    };
+    let next = match pull {
+        Some(pull) => format!("review {}", pull.url),
+        None => format!("deputy review {branch}"),
+    };
+    format!(
+        "{detail}\n\n{outcome}: {branch}, for {tokens} tokens. The description is in .deputy/{}.\nNext: {next}",
+        work::REPORT,
+    )
 }

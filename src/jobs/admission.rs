@@ -1,6 +1,6 @@
 //! Decides whether the agent may take a ticket, before any token is spent on it.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::Project;
@@ -27,27 +27,23 @@ pub(super) fn admit(
         let message = format!(
             "`{path}` is protected, and no ticket can open it: take it out of the scope, and change it by hand"
         );
-        return Err(Refusal::new(message).into());
+        bail!(Refusal::new(message));
     }
     let listed = project.repo.list(base)?.into_iter().map(|entry| entry.path);
     let mut files = listed
         .filter(|path| scope.contains(path) && !protected.contains(path))
         .collect_vec();
-    let is_new = |name: &&str| {
-        !files
+    let is_folder = |name: &str| {
+        files
             .iter()
             .any(|file| file.starts_with(&format!("{name}/")))
     };
-    files.extend(
-        scope
-            .plain_paths()
-            .filter(is_new)
-            .map(str::to_owned)
-            .collect_vec(),
-    );
-
+    // A file that the ticket names may not exist yet.
+    let named = scope.plain_paths().filter(|name| !is_folder(name));
+    let named = named.map(str::to_owned).collect_vec();
+    files.extend(named);
     ledger.notice_reverts(&project.base.commit)?;
-    let standing = Standing::of(ledger, &project.config, agent)?;
+    let standing = ledger.standing(agent)?;
     standing.admit(ticket, &files)?;
     Ok(standing)
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
+use super::branch::{self, REMOTE};
 use crate::environment::variable;
 use crate::git::{Oid, Repo};
 use crate::policy::{Config, POLICY_FILE};
@@ -48,13 +49,8 @@ impl Base {
     }
 
     fn named(repo: &Repo, name: &str) -> Result<Self> {
-        let commit = match repo.known_branch(name)? {
-            // `origin/HEAD` is not what anyone means by HEAD.
-            Some(commit) if !name.starts_with("HEAD") => commit,
-            _ => repo
-                .resolve(name)
-                .or_else(|missing| fetch(repo, name).map_err(|_| missing))?,
-        };
+        let commit = branch::resolve(repo, name)
+            .or_else(|missing| branch::fetch(repo, name).map_err(|_| missing))?;
         Ok(Self {
             name: name.to_owned(),
             commit,
@@ -70,7 +66,6 @@ impl Base {
         let remote_head = remote_head
             .as_deref()
             .and_then(|name| name.strip_prefix("refs/remotes/origin/"));
-        let current = repo.current_branch()?;
         for name in remote_head.into_iter().chain(USUAL_NAMES) {
             if let Some(commit) = repo.known_branch(name)? {
                 return Ok(Self {
@@ -80,8 +75,8 @@ impl Base {
             }
         }
         // A CI checkout often holds one branch only, and that branch must not judge itself.
-        if repo.remote_url("origin")?.is_some() {
-            match repo.remote_default_branch("origin") {
+        if repo.remote_url(REMOTE)?.is_some() {
+            match repo.remote_default_branch(REMOTE) {
                 Ok(Some(name)) => return Self::named(repo, &name),
                 Ok(None) => {}
                 Err(error) => log::warn!("cannot ask origin for its default branch: {error:#}"),
@@ -92,11 +87,11 @@ impl Base {
             .iter()
             .filter_map(|name| name.strip_prefix("refs/heads/"));
         let own: Vec<&str> = own
-            .filter(|name| !name.starts_with("agent/") && !name.starts_with("deputy"))
+            .filter(|name| !branch::is_agents(name) && *name != crate::ledger::BRANCH)
             .collect();
         match own[..] {
             [only] => Self::named(repo, only),
-            _ => Self::named(repo, current.as_deref().unwrap_or("HEAD")),
+            _ => Self::named(repo, repo.current_branch()?.as_deref().unwrap_or("HEAD")),
         }
     }
 
@@ -127,12 +122,4 @@ impl Base {
             .with_context(|| format!("{place} is not UTF-8 text: save it as UTF-8"))?;
         Config::parse(&text).context(place)
     }
-}
-
-fn fetch(repo: &Repo, branch: &str) -> Result<Oid> {
-    repo.fetch(
-        "origin",
-        &format!("refs/heads/{branch}"),
-        &format!("refs/remotes/origin/{branch}"),
-    )
 }

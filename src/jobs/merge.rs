@@ -1,9 +1,10 @@
 //! The merge gate: a human merges an approved head, once the result of the merge is proven.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::submission::{Submission, record_rework};
+use super::rework::Rework;
+use super::submission::Submission;
 use super::{Base, Project};
 use crate::git::{Merge, Oid};
 use crate::interrupt;
@@ -78,13 +79,8 @@ impl Gate<'_> {
     }
 
     fn refuse_agents(&self, who: &Identity) -> Result<()> {
-        if self.ledger.is_agent(who)?
-            || self
-                .submission
-                .agent
-                .as_ref()
-                .is_some_and(|agent| agent.overlaps(who))
-        {
+        let proposer = self.submission.agent.as_ref();
+        if self.ledger.is_agent(who)? || proposer.is_some_and(|agent| agent.overlaps(who)) {
             bail!(Refusal::new(format!(
                 "{who} is an agent, and only a human merges: run this under your own git identity"
             )));
@@ -94,18 +90,12 @@ impl Gate<'_> {
 
     fn approvers(&self) -> Result<Vec<String>> {
         let Submission { branch, head, .. } = self.submission;
-        let reviews = self
-            .ledger
-            .reviews(branch)?
-            .into_iter()
-            .map(|event| gate::Review {
-                reviewer: event.author().to_string(),
-                commit: event.commit.map(|id| id.to_string()).unwrap_or_default(),
-                approves: event.action
-                    == Action::Review {
-                        decision: Decision::Approve,
-                    },
-            });
+        let reviews = self.ledger.reviews(branch)?;
+        let reviews = reviews.into_iter().map(|event| gate::Review {
+            reviewer: event.author().to_string(),
+            approves: event.decision() == Some(Decision::Approve),
+            commit: event.commit.map(|id| id.to_string()).unwrap_or_default(),
+        });
         match gate::approvers(&reviews.collect_vec(), head.as_str()) {
             Ok(names) => Ok(names.into_iter().map(str::to_owned).collect()),
             Err(why) => bail!(Refusal::new(format!(
@@ -116,16 +106,9 @@ impl Gate<'_> {
 
     /// The merge as a commit that no branch holds yet, so that what is tested is what lands.
     fn merge_commit(&self, target: &Base, approvers: &[String]) -> Result<Oid> {
-        let (
-            repo,
-            Submission {
-                branch,
-                head,
-                ticket,
-                ..
-            },
-        ) = (&self.project.repo, self.submission);
-        anyhow::ensure!(
+        let repo = &self.project.repo;
+        let Submission { branch, head, .. } = self.submission;
+        ensure!(
             repo.known_branch(&target.name)?.is_some() && target.name != "HEAD",
             "`{}` is no branch to merge into: name one with --base",
             target.name
@@ -145,8 +128,9 @@ impl Gate<'_> {
                 paths.iter().unique().format(", ")
             ))),
         };
-        let ticket = ticket.iter().map(|ticket| format!("Ticket: {}", ticket.id));
+        let ticket = self.submission.ticket.iter();
         let trailers = ticket
+            .map(|ticket| format!("Ticket: {}", ticket.id))
             .chain(approvers.iter().map(|who| format!("{APPROVED_BY}{who}")))
             .join("\n");
         let message = format!(
@@ -162,12 +146,8 @@ impl Gate<'_> {
 
     fn prove(&self, target: &Base, commit: &Oid, command: &[String]) -> Result<Proof> {
         let (project, submission) = (self.project, self.submission);
-        let claim = submission.claim(
-            project,
-            &target.commit,
-            commit,
-            submission.command(project, command)?,
-        )?;
+        let command = submission.command(project, command)?;
+        let claim = submission.claim(project, &target.commit, commit, command)?;
         let proof = proof::prove(&project.repo, &project.config, &project.lab()?, &claim)?;
         if !proof.holds() {
             let findings = proof.blocking().map(|finding| &finding.message);
@@ -207,35 +187,27 @@ impl Gate<'_> {
 
     /// Records that `commit` merged the branch into `target`, which was at `before`.
     fn record(&self, target: &str, before: &Oid, commit: &Oid) -> Result<()> {
-        let (
-            repo,
-            Submission {
-                branch,
-                head,
-                offered,
-                ..
-            },
-        ) = (&self.project.repo, self.submission);
-        if let Some(offered) = offered.as_ref().filter(|offered| *offered != head)
-            && let Ok(Some(fork)) = repo.merge_base(before, offered)
+        self.record_rework(before)?;
+        let (merge, detail) = (commit.clone(), format!("Merged into {target}."));
+        let entry = self.submission.entry(Action::Merged { merge }, detail);
+        self.ledger.record(self.human, entry)
+    }
+
+    /// Records what people added to the agent's work. Merging `target` into it is no rework.
+    fn record_rework(&self, target: &Oid) -> Result<()> {
+        let repo = &self.project.repo;
+        let Submission { branch, head, .. } = self.submission;
+        if let Some(offered) = self.submission.offered.as_ref().filter(|it| *it != head)
+            && let Ok(Some(fork)) = repo.merge_base(target, offered)
         {
-            record_rework(
-                self.project,
-                self.ledger,
-                self.human,
-                branch,
-                &fork,
-                offered,
-                head,
-            )?;
+            let rework = Rework::measure(repo, &fork, offered, head)?;
+            let added = format!("{offered}..{head}");
+            let added = repo.log(&["--no-merges", &added, &format!("^{target}")])?;
+            if rework.touches_own_files || !added.is_empty() {
+                self.ledger
+                    .record(self.human, rework.entry.branch(branch))?;
+            }
         }
-        let action = Action::Merged {
-            merge: commit.clone(),
-        };
-        self.ledger.record(
-            self.human,
-            self.submission
-                .entry(action, format!("Merged into {target}.")),
-        )
+        Ok(())
     }
 }

@@ -2,14 +2,19 @@
 
 mod admission;
 mod base;
+mod branch;
 pub mod doctor;
 pub mod events;
 pub mod init;
+pub mod intake;
 pub mod merge;
 mod project;
 pub mod prove;
 pub mod review;
-pub mod submission;
+pub mod revise;
+mod rework;
+pub mod run;
+mod submission;
 pub mod triage;
 pub mod work;
 

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::submission::Submission;
 use super::{Base, Project};
 use crate::ledger::{Action, Decision, Event, Ledger};
 use crate::policy::Identity;
 use crate::proof::{self, Proof};
+use crate::refusal::Refusal;
 
 /// All that a reviewer needs to see of one commit.
 pub struct Examined {
@@ -26,18 +27,14 @@ pub fn examine(project: &Project, branch: &str, command: &[String]) -> Result<Ex
     let target = submission.target(project)?;
     let fork = repo.deepened_merge_base(&target.commit, &submission.head)?;
     let fork = fork.with_context(|| format!("{branch} shares no history with {}", target.name))?;
-    anyhow::ensure!(
+    ensure!(
         fork != submission.head,
-        crate::refusal::Refusal::new(format!("{branch} has nothing that {} lacks", target.name))
+        Refusal::new(format!("{branch} has nothing that {} lacks", target.name))
     );
 
     warn_of_false_description(&ledger, &submission)?;
-    let claim = submission.claim(
-        project,
-        &fork,
-        &submission.head,
-        submission.command(project, command)?,
-    )?;
+    let command = submission.command(project, command)?;
+    let claim = submission.claim(project, &fork, &submission.head, command)?;
     Ok(Examined {
         proof: proof::prove(repo, &project.config, &project.lab()?, &claim)?,
         diff: repo.patch(&fork, &submission.head, &[])?,

@@ -1,15 +1,12 @@
 //! A branch that waits for review, with what the ledger knows of how it came to be.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-use super::{Base, Project};
+use super::{Base, Project, branch};
 use crate::git::Oid;
 use crate::ledger::{Action, Entry, Ledger};
 use crate::policy::{Identity, Scope, TestCommand, Ticket};
 use crate::proof::Claim;
-
-/// Rework is major once it changes half as many lines as the change itself, and at least these.
-const LEAST_MAJOR_LINES: usize = 6;
 
 pub struct Submission {
     pub branch: String,
@@ -42,19 +39,7 @@ impl Submission {
         })?;
         let mut found = Self::at(ledger, name, head)?;
         if found.offered.is_none() {
-            // Someone else's branch keeps the ticket that it was last proven against.
-            let proven =
-                ledger
-                    .on_branch(name)?
-                    .into_iter()
-                    .rev()
-                    .find_map(|event| match event.action {
-                        Action::Proof { ticket_text, .. } => Some((ticket_text?, event.ticket)),
-                        _ => None,
-                    });
-            found.ticket = proven
-                .map(|(text, id)| recorded_ticket(&text, id))
-                .transpose()?;
+            found.ticket = last_proven_ticket(ledger, name)?;
         }
         Ok(found)
     }
@@ -69,17 +54,11 @@ impl Submission {
             agent: None,
             command: None,
         };
-        let is_offer = |action: &Action| {
-            matches!(
-                action,
-                Action::Proposed { .. } | Action::AutofixBranch { .. }
-            )
-        };
         // The last offer may be one that lost a race to push, so the head's own comes first.
         let Some(event) = ledger
             .on_branch(branch)?
             .into_iter()
-            .filter(|event| is_offer(&event.action))
+            .filter(|event| event.action.is_offer())
             .max_by_key(|event| event.commit.as_ref() == Some(&found.head))
         else {
             return Ok(found);
@@ -114,25 +93,25 @@ impl Submission {
             return Ok(project.base.clone());
         };
         let repo = &project.repo;
-        let current = repo.current_branch()?.filter(|name| *name != self.branch);
         let holders = repo.branches_holding(&red)?;
-        let mut others = holders
-            .iter()
-            .filter(|name| !name.starts_with("deputy/") && !name.starts_with("agent/"));
-        let name = current.filter(|name| holders.contains(name));
-        match name.or_else(|| {
-            holders
-                .iter()
-                .find(|name| **name == project.base.name)
-                .or(others.next())
-                .cloned()
-        }) {
+        let holding = |name: &String| holders.contains(name);
+        let checked_out = repo.current_branch()?.filter(|name| *name != self.branch);
+        let name = checked_out
+            .filter(holding)
+            .or_else(|| Some(project.base.name.clone()).filter(holding))
+            .or_else(|| {
+                holders
+                    .iter()
+                    .find(|name| !branch::is_agents(name))
+                    .cloned()
+            });
+        match name {
             Some(name) => Ok(Base {
                 commit: repo.resolve(&format!("refs/heads/{name}"))?,
                 name,
             }),
             None if repo.is_ancestor(&red, &project.base.commit)? => Ok(project.base.clone()),
-            None => anyhow::bail!(
+            None => bail!(
                 "{} fixes {}, which no local branch holds: check out the branch that was red",
                 self.branch,
                 red.short()
@@ -148,29 +127,11 @@ impl Submission {
         head: &Oid,
         command: TestCommand,
     ) -> Result<Claim> {
-        let scope = match self.red_commit(project)?.zip(self.offered.as_ref()) {
-            // The operator may have set another scope than the policy's for the triage.
-            Some((red, fix)) => {
-                let files = project.repo.changed_files(&red, fix)?;
-                let fixed = files.iter().map(|file| file.path().to_owned());
-                Some(Scope::new(
-                    project
-                        .config
-                        .autofix
-                        .scope
-                        .patterns()
-                        .iter()
-                        .cloned()
-                        .chain(fixed),
-                )?)
-            }
-            None => None,
-        };
         Ok(Claim {
             base: base.clone(),
             head: head.clone(),
             ticket: self.ticket.clone(),
-            scope,
+            scope: self.fix_scope(project)?,
             map: self.ticket.as_ref().map(|_| self.map.clone()),
             description: None,
             command,
@@ -179,12 +140,24 @@ impl Submission {
 
     /// An entry about this branch at its head.
     pub fn entry(&self, action: Action, detail: impl Into<String>) -> Entry {
-        let entry = Entry::new(action, detail)
-            .branch(&self.branch)
-            .commit(&self.head);
-        self.ticket
-            .iter()
-            .fold(entry, |entry, ticket| entry.ticket(&ticket.id))
+        Entry {
+            ticket: self.ticket.as_ref().map(|ticket| ticket.id.clone()),
+            ..Entry::new(action, detail)
+                .branch(&self.branch)
+                .commit(&self.head)
+        }
+    }
+
+    /// An autofix's scope is the policy's and its own files, since the operator may have set another
+    /// for the triage.
+    fn fix_scope(&self, project: &Project) -> Result<Option<Scope>> {
+        let (Some(red), Some(fix)) = (self.red_commit(project)?, &self.offered) else {
+            return Ok(None);
+        };
+        let files = project.repo.changed_files(&red, fix)?;
+        let fixed = files.iter().map(|file| file.path().to_owned());
+        let allowed = project.config.autofix.scope.patterns().iter().cloned();
+        Ok(Some(Scope::new(allowed.chain(fixed))?))
     }
 
     /// The commit that an autofix was made for.
@@ -196,39 +169,22 @@ impl Submission {
     }
 }
 
+/// Someone else's branch keeps the ticket that it was last proven against.
+fn last_proven_ticket(ledger: &Ledger, branch: &str) -> Result<Option<Ticket>> {
+    for event in ledger.on_branch(branch)?.into_iter().rev() {
+        if let Action::Proof {
+            ticket_text: Some(text),
+            ..
+        } = event.action
+        {
+            return recorded_ticket(&text, event.ticket).map(Some);
+        }
+    }
+    Ok(None)
+}
+
 fn recorded_ticket(text: &str, id: Option<String>) -> Result<Ticket> {
     let id = id.unwrap_or_default();
     let ticket = Ticket::parse(text, &id).context("the ticket in the ledger cannot be read")?;
     Ok(Ticket { id, ..ticket })
-}
-
-/// Records that the change from `base` to `offered` had to be reworked into `reworked`.
-pub(super) fn record_rework(
-    project: &Project,
-    ledger: &Ledger,
-    who: &Identity,
-    branch: &str,
-    base: &Oid,
-    offered: &Oid,
-    reworked: &Oid,
-) -> Result<()> {
-    let own = project.repo.diff(base, offered)?;
-    let later = project.repo.diff(offered, reworked)?;
-    // Lines in other files may only have come from base, merged in since.
-    let later = later
-        .iter()
-        .filter(|file| own.iter().any(|mine| mine.path() == file.path()));
-    let lines = |file: &crate::git::FileDiff| {
-        file.hunks
-            .iter()
-            .map(|hunk| hunk.old.len().max(hunk.new.len()))
-            .sum::<usize>()
-    };
-    let (before, after): (usize, usize) = (own.iter().map(lines).sum(), later.map(lines).sum());
-    let major = after >= LEAST_MAJOR_LINES && after * 2 >= before;
-    let entry = Entry::new(
-        Action::Rework { major },
-        format!("Rework changed {after} lines of a change of {before}."),
-    );
-    ledger.record(who, entry.branch(branch).commit(reworked))
 }

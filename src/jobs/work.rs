@@ -1,12 +1,13 @@
 //! Works a ticket: admit it, get a proven commit, and offer that on a branch of its own.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::Project;
 use super::admission::admit;
-use super::submission::{Submission, record_rework};
+use super::rework::Rework;
+use super::submission::Submission;
 use crate::agent::{self, Assignment, Ending, Proposal, Revision, Workshop};
 use crate::git::Oid;
 use crate::ledger::{Action, Entry, Ledger, Standing, Usage};
@@ -33,7 +34,7 @@ pub enum Outcome {
 
 pub struct Worked {
     pub outcome: Outcome,
-    pub title: String,
+
     /// The branch and the commit that were made, if any.
     pub branch: Option<String>,
     pub commit: Option<Oid>,
@@ -77,12 +78,14 @@ pub fn revise(
         let message = format!(
             "{branch} is checked out, and the agent leaves your checkout alone: switch to another branch first"
         );
-        return Err(Refusal::new(message).into());
+        bail!(Refusal::new(message));
     }
     let earlier = Submission::find(project, &project.ledger()?, branch)?;
-    let ticket = earlier.ticket.as_ref().filter(|_| earlier.offered.is_some()).ok_or_else(|| {
-        Refusal::new(format!("the ledger has no ticket for {branch}: only a branch that `deputy work` made can be revised"))
-    })?;
+    let (Some(ticket), Some(_)) = (&earlier.ticket, &earlier.offered) else {
+        bail!(Refusal::new(format!(
+            "the ledger has no ticket for {branch}: only a branch that `deputy work` made can be revised"
+        )));
+    };
     let base = project
         .repo
         .deepened_merge_base(&project.base.commit, &earlier.head)?;
@@ -93,17 +96,13 @@ pub fn revise(
         notes,
         map: &earlier.map,
     });
-    Work::open(
-        project,
-        Assignment {
-            ticket,
-            base: &base,
-            command,
-            revision,
-        },
-        Some(branch),
-    )?
-    .run()
+    let job = Assignment {
+        ticket,
+        base: &base,
+        command,
+        revision,
+    };
+    Work::open(project, job, Some(branch))?.run()
 }
 
 struct Work<'a> {
@@ -192,7 +191,7 @@ impl<'a> Work<'a> {
         let outcome =
             lab.run_cached(&Trial::new(self.job.base, self.job.command).origin(Origin::Team))?;
         let no_runner = outcome.tests.is_empty() && outcome.log.contains("No module named pytest");
-        anyhow::ensure!(
+        ensure!(
             !matches!(outcome.exit, Exit::Code(126 | 127)) && !no_runner,
             "`{}` cannot start in the sandbox: {}\nInstall what it needs, or set `test` in deputy.toml. `deputy trial` runs it by hand.",
             self.job.command,
@@ -248,7 +247,7 @@ impl<'a> Work<'a> {
         let branch = self.put_on_branch(&commit, entry.ticket(&ticket.id).commit(&commit))?;
         Ok(Worked {
             outcome,
-            title: narrative.title,
+
             branch: Some(branch),
             commit: Some(commit),
             proof: Some(proof),
@@ -269,15 +268,8 @@ impl<'a> Work<'a> {
         };
         interrupt::postponed(|| {
             project.repo.advance_branch(branch, revision.head, commit)?;
-            record_rework(
-                project,
-                ledger,
-                agent,
-                branch,
-                self.job.base,
-                revision.head,
-                commit,
-            )?;
+            let rework = Rework::measure(&project.repo, self.job.base, revision.head, commit)?;
+            ledger.record(agent, rework.entry.branch(branch))?;
             record(branch).map(|()| branch.to_owned())
         })
     }
@@ -328,7 +320,7 @@ impl<'a> Work<'a> {
         );
         Worked {
             outcome,
-            title: self.job.ticket.title.clone(),
+
             branch: None,
             commit: None,
             proof,
@@ -339,12 +331,10 @@ impl<'a> Work<'a> {
     }
 
     fn record(&self, action: Action, detail: impl Into<String>) -> Result<()> {
-        let entry = Entry::new(action, detail)
-            .ticket(&self.job.ticket.id)
-            .commit(self.job.base);
-        self.ledger.record(
-            &self.agent,
-            self.branch.into_iter().fold(entry, Entry::branch),
-        )
+        let entry = Entry {
+            branch: self.branch.map(str::to_owned),
+            ..Entry::new(action, detail).ticket(&self.job.ticket.id)
+        };
+        self.ledger.record(&self.agent, entry.commit(self.job.base))
     }
 }

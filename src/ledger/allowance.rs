@@ -36,7 +36,6 @@ impl fmt::Display for Period {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
-    /// Tokens.
     Tokens,
     /// Millionths of the currency's unit.
     CostMicros,
@@ -55,17 +54,13 @@ impl Unit {
 /// One limit, and how much of it is used.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Allowance {
-    /// The stretch that it covers.
     pub period: Period,
-    /// What it counts.
     pub unit: Unit,
-    /// The most that may be used.
     pub limit: u64,
     /// Billed so far.
     pub spent: u64,
     /// Held for calls that have not been settled.
     pub reserved: u64,
-    /// What is left.
     pub remaining: u64,
     /// The day at whose start, in UTC, the count returns to zero.
     pub resets: Option<Date>,
@@ -82,31 +77,21 @@ impl Allowance {
     ) -> Vec<Self> {
         let (limits, today) = (settings.limits(identity), day_of(now));
         let (month, day) = (spending.month(identity, now), spending.day(identity, now));
+        let run_limits = (limits.tokens_per_run, limits.cost_per_run);
+        let day_limits = (limits.tokens_per_day, limits.cost_per_day);
+        let next_month = today.last_of_month().tomorrow().ok();
         let periods = [
             (
                 Period::Month,
                 month,
-                today.last_of_month().tomorrow().ok(),
-                limits.tokens,
-                limits.cost,
+                next_month,
+                (limits.tokens, limits.cost),
             ),
-            (
-                Period::Day,
-                day,
-                today.tomorrow().ok(),
-                limits.tokens_per_day,
-                limits.cost_per_day,
-            ),
-            (
-                Period::Run,
-                run,
-                None,
-                limits.tokens_per_run,
-                limits.cost_per_run,
-            ),
+            (Period::Day, day, today.tomorrow().ok(), day_limits),
+            (Period::Run, run, None, run_limits),
         ];
         let mut all = Vec::new();
-        for (period, Tally { spent, reserved }, resets, tokens, cost) in periods {
+        for (period, Tally { spent, reserved }, resets, (tokens, cost)) in periods {
             let of = |unit, limit: u64, spent: u64, reserved: u64| {
                 let remaining = limit.saturating_sub(spent).saturating_sub(reserved);
                 Self {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Ledger;
-use super::event::{Action, Entry};
+use super::event::{Action, Entry, Event};
 use super::format::{Record, State};
 use super::replica::{Damage, Replica};
 use super::share::Outcome;
@@ -44,7 +44,7 @@ impl Ledger {
             replica.distrust()?;
             replica = Replica::lock(self)?;
         }
-        let outcome = replica.append(|_| Ok(None))?;
+        let outcome = replica.sync()?;
         Ok(Health {
             sound: replica.damage.is_empty(),
             events: replica.chain.state.events,
@@ -93,17 +93,11 @@ impl Ledger {
             )
         };
         let mut replica = Replica::lock(self)?;
-        replica.append(|_| Ok(None))?;
+        replica.sync()?;
         if replica.damage != found {
             bail!(again());
         }
-        let mut records = store::only_in(&self.repo, replica.chain.commit.as_ref(), None)?;
-        records.extend(self.salvage(&replica.chain, &found)?);
-        let mut state = State::default();
-        records.iter().for_each(|record| drop(state.push(record)));
-        for event in &acceptances {
-            records.push(self.seal(event, &state)?);
-        }
+        let records = self.mended_records(&replica.chain, &found, &acceptances)?;
 
         // On top of the damaged head, so that a protected branch takes it and the evidence stays.
         let remote = found
@@ -124,8 +118,26 @@ impl Ledger {
             }
             None => replica.save(mended, None)?,
         }
-        self.went_through(&replica.append(|_| Ok(None))?);
+        self.went_through(&replica.sync()?);
         Ok(found)
+    }
+
+    fn mended_records(
+        &self,
+        trusted: &Chain,
+        damage: &[Damage],
+        acceptances: &[Event],
+    ) -> Result<Vec<Record>> {
+        let mut records = store::only_in(&self.repo, trusted.commit.as_ref(), None)?;
+        records.extend(self.salvage(trusted, damage)?);
+        let mut state = State::default();
+        for record in &records {
+            state.push(record);
+        }
+        for event in acceptances {
+            records.push(self.seal(event, &state)?);
+        }
+        Ok(records)
     }
 
     /// The readable events that only damaged copies have.

@@ -5,22 +5,19 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Ledger;
-use super::event::{Action, Entry, Event};
+use super::event::{Action, Event};
 use crate::git::Oid;
-use crate::pattern;
 use crate::policy::Identity;
-use crate::refusal::Refusal;
 
 /// One pull request of an agent: a ticket's branch or an autofix.
 #[derive(Clone, Debug)]
 pub struct Change {
     /// The agent that proposed it.
     pub agent: Identity,
-    /// Its branch.
     pub branch: String,
     /// Its repository, in a ledger that several share.
     pub repository: Option<String>,
@@ -36,9 +33,7 @@ pub struct Change {
     pub merged: Option<(Timestamp, Oid)>,
     /// When it was closed unmerged.
     pub closed: Option<Timestamp>,
-    /// Whether it had any rework.
     pub reworked: bool,
-    /// Whether it had major rework.
     pub major_rework: bool,
     /// When it first proved faulty after its merge.
     pub defect: Option<Timestamp>,
@@ -72,8 +67,19 @@ impl Changes {
         self.by_commit.get(commit).map(|&index| &self.all[index])
     }
 
+    /// As [`Self::with_commit`] for an id that may be abbreviated, with the full id.
+    pub(super) fn with_prefix(&self, id: &str) -> Option<(&Oid, &Change)> {
+        let mut commits = self.by_commit.iter();
+        let (commit, &index) = commits.find(|(commit, _)| commit.as_str().starts_with(id))?;
+        Some((commit, &self.all[index]))
+    }
+
     /// The change that `event` is about. A branch's name can be used again, a commit's cannot.
-    pub(super) fn index_of(&self, event: &Event) -> Option<usize> {
+    pub(super) fn about(&self, event: &Event) -> Option<&Change> {
+        self.index_of(event).map(|index| &self.all[index])
+    }
+
+    fn index_of(&self, event: &Event) -> Option<usize> {
         let by_commit = event
             .commit
             .as_ref()
@@ -90,8 +96,9 @@ impl Changes {
     /// is passed on once.
     pub(super) fn apply(&mut self, event: &Event) -> Option<(usize, News)> {
         let index = match &event.action {
-            Action::Proposed { .. } | Action::AutofixBranch { .. } => {
-                return self.propose(event).and(None);
+            action if action.is_offer() => {
+                self.propose(event);
+                return None;
             }
             Action::Verdict { class, culprit, .. } if class == "code" => {
                 *self.by_commit.get(culprit.as_ref()?)?
@@ -114,8 +121,11 @@ impl Changes {
             }
             Action::Rework { major } => {
                 change.reworked = true;
-                (*major && !std::mem::replace(&mut change.major_rework, true))
-                    .then_some(News::MajorRework)?
+                if !major || change.major_rework {
+                    return None;
+                }
+                change.major_rework = true;
+                News::MajorRework
             }
             Action::Defect | Action::Verdict { .. }
                 if change.merged.is_some() && change.defect.is_none() =>
@@ -128,8 +138,10 @@ impl Changes {
         Some((index, news))
     }
 
-    fn propose(&mut self, event: &Event) -> Option<()> {
-        let branch = event.branch.clone()?;
+    fn propose(&mut self, event: &Event) {
+        let Some(branch) = event.branch.clone() else {
+            return;
+        };
         let open =
             |&index: &usize| self.all[index].merged.is_none() && self.all[index].closed.is_none();
         let index = self
@@ -155,11 +167,11 @@ impl Changes {
                 defect: None,
             });
         }
-        let commit = event.commit.as_ref()?;
-        if self.by_commit.insert(commit.clone(), index) != Some(index) {
+        if let Some(commit) = &event.commit
+            && self.by_commit.insert(commit.clone(), index) != Some(index)
+        {
             self.all[index].commits.push(commit.clone());
         }
-        Some(())
     }
 }
 
@@ -169,81 +181,5 @@ impl Ledger {
         let mut changes = Changes::default();
         self.each_on_changes(|event| _ = changes.apply(&event))?;
         Ok(changes)
-    }
-
-    /// Records that the merged change `name`, a branch or a commit, has a defect, and returns it.
-    pub fn report_defect(&self, reporter: &Identity, name: &str, what: &str) -> Result<Change> {
-        let changes = self.changes()?;
-        let merged = |change: &&Change| change.merged.is_some() && self.is_ours(&change.repository);
-        let by_branch = changes
-            .all
-            .iter()
-            .filter(merged)
-            .rfind(|change| change.branch == name);
-        let by_commit = self
-            .repo
-            .try_resolve(name)?
-            .and_then(|commit| changes.with_commit(&commit));
-        let Some(
-            change @ Change {
-                merged: Some((_, merge)),
-                ..
-            },
-        ) = by_branch.or(by_commit)
-        else {
-            bail!(Refusal::new(format!(
-                "the ledger has no merged change of an agent named `{name}`: give its branch or its commit, \
-                 as `deputy ledger --action merged` lists them"
-            )));
-        };
-        self.record(
-            reporter,
-            Entry::new(Action::Defect, what)
-                .branch(&change.branch)
-                .commit(merge),
-        )?;
-        Ok(change.clone())
-    }
-
-    /// Records a defect for each merged change that a commit in the history of `base` reverts.
-    pub fn notice_reverts(&self, base: &Oid) -> Result<()> {
-        let mut changes = self.changes()?;
-        let sound = changes
-            .all
-            .iter()
-            .filter(|change| change.defect.is_none() && self.is_ours(&change.repository));
-        let Some((_, oldest)) = sound.filter_map(|change| change.merged.as_ref()).min() else {
-            return Ok(());
-        };
-        let since = format!("^{oldest}");
-        for revert in self.repo.log(&[
-            "--ignore-missing",
-            "--grep=This reverts commit",
-            base.as_str(),
-            &since,
-        ])? {
-            for named in
-                pattern!(r"This reverts commit ([0-9a-f]{7,64})").captures_iter(&revert.message)
-            {
-                let reverted = changes
-                    .by_commit
-                    .iter()
-                    .find(|(commit, _)| commit.as_str().starts_with(&named[1]));
-                let Some((commit, &index)) = reverted else {
-                    continue;
-                };
-                let change = &mut changes.all[index];
-                if change.merged.is_some() && change.defect.replace(Timestamp::now()).is_none() {
-                    let detail = format!("{} was reverted by {}", change.branch, revert.id.short());
-                    self.record(
-                        &change.agent,
-                        Entry::new(Action::Defect, detail)
-                            .branch(&change.branch)
-                            .commit(commit),
-                    )?;
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -97,6 +97,11 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether the event's commit was offered for review, for a ticket or as a fix.
+    pub fn is_offer(&self) -> bool {
+        matches!(self, Self::Proposed { .. } | Self::AutofixBranch { .. })
+    }
+
     /// Whether only an agent does this.
     pub(super) fn is_agents(&self) -> bool {
         matches!(
@@ -129,11 +134,11 @@ pub enum Decision {
 /// An event before the ledger has stamped it.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    pub(super) action: Action,
-    pub(super) detail: String,
-    pub(super) commit: Option<Oid>,
-    pub(super) ticket: Option<String>,
-    pub(super) branch: Option<String>,
+    pub action: Action,
+    pub detail: String,
+    pub commit: Option<Oid>,
+    pub ticket: Option<String>,
+    pub branch: Option<String>,
 }
 
 impl Entry {
@@ -148,7 +153,6 @@ impl Entry {
         }
     }
 
-    /// Names the commit that the event is about.
     pub fn commit(self, commit: &Oid) -> Self {
         Self {
             commit: Some(commit.clone()),
@@ -156,7 +160,6 @@ impl Entry {
         }
     }
 
-    /// Names the ticket that the event is about.
     pub fn ticket(self, id: impl Into<String>) -> Self {
         Self {
             ticket: Some(id.into()),
@@ -164,7 +167,6 @@ impl Entry {
         }
     }
 
-    /// Names the branch that the event is about.
     pub fn branch(self, name: impl Into<String>) -> Self {
         Self {
             branch: Some(name.into()),
@@ -180,9 +182,7 @@ pub struct Event {
     pub ts: Timestamp,
     /// The name of the agent or human who acted.
     pub identity: String,
-    /// Their e-mail address.
     pub email: String,
-    /// What happened.
     #[serde(flatten)]
     pub action: Action,
     /// The tokens billed for this event alone, so that a column of them adds up to the spending.
@@ -191,13 +191,10 @@ pub struct Event {
     pub budget_remaining: u64,
     /// One sentence for people.
     pub detail: String,
-    /// The commit that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<Oid>,
-    /// The ticket that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ticket: Option<String>,
-    /// The branch that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// The repository that it is about, in a ledger that several share.
@@ -214,11 +211,18 @@ pub struct Event {
 }
 
 impl Event {
-    /// Who acted.
     pub fn author(&self) -> Identity {
         Identity {
             name: self.identity.clone(),
             email: self.email.clone(),
+        }
+    }
+
+    /// What the reviewer decided, if this is a review.
+    pub fn decision(&self) -> Option<Decision> {
+        match self.action {
+            Action::Review { decision } => Some(decision),
+            _ => None,
         }
     }
 

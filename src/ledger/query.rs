@@ -20,7 +20,7 @@ impl Ledger {
     fn view(&self) -> Result<(Chain, Vec<Damage>)> {
         let mut replica = Replica::lock(self)?;
         if !self.remote.as_ref().is_some_and(|remote| remote.settled()) {
-            self.went_through(&replica.append(|_| Ok(None))?);
+            self.went_through(&replica.sync()?);
         }
         Ok((replica.chain, replica.damage))
     }
@@ -73,7 +73,7 @@ impl Ledger {
     }
 
     /// [`Self::spending`] and [`Self::damage`] as of one moment.
-    pub fn spending_and_damage(&self) -> Result<(Spending, Option<Damage>)> {
+    pub(super) fn spending_and_damage(&self) -> Result<(Spending, Option<Damage>)> {
         let (chain, damage) = self.view()?;
         let unverified = self.salvage(&chain, &damage)?;
         let mut spending = chain.state.spending;
@@ -83,14 +83,18 @@ impl Ledger {
         Ok((spending, damage.into_iter().next()))
     }
 
-    /// The agent whose event is the latest.
-    pub fn last_agent(&self) -> Result<Option<Identity>> {
+    /// The agent that is named, else the policy's, else the last one to act, else a stand-in.
+    pub fn agent(&self, named: Option<&str>) -> Result<Identity> {
+        if let Some(name) = named.or(self.config.identity.as_deref()) {
+            return Identity::agent(name, None);
+        }
         let by_agent =
             |event: &Event| event.action.is_agents() || self.config.is_agent(&event.author());
-        Ok(self
-            .latest("identity", 1, by_agent)?
-            .pop()
-            .map(|event| event.author()))
+        // Every line has this word, as the name of a field.
+        match self.latest("identity", 1, by_agent)?.pop() {
+            Some(event) => Ok(event.author()),
+            None => Identity::agent("The agent", None),
+        }
     }
 
     /// This repository's verified events about `branch`, oldest first.
@@ -110,7 +114,7 @@ impl Ledger {
             return Err(Refusal::new(damage.to_string()).into());
         }
         let mut events = self.on_branch(branch)?;
-        events.retain(|event| matches!(event.action, Action::Review { .. }));
+        events.retain(|event| event.decision().is_some());
         // A review made offline must not overrule a later one by arriving after it.
         events.sort_by_key(|event| event.ts);
         self.vouched(events)

@@ -32,8 +32,22 @@ pub(super) enum Outcome {
     Unreachable(String),
 }
 
+/// How one fetch and one push ended.
+enum Exchange {
+    Ended(Outcome),
+    /// Another runner pushed first.
+    Overtaken,
+    /// The remote could not be read or written.
+    Failed(anyhow::Error),
+}
+
 impl<'a> Replica<'a> {
-    /// Brings both sides up to date, and appends what `decide` makes of the very latest state.
+    /// Brings both sides up to date.
+    pub fn sync(&mut self) -> Result<Outcome> {
+        self.append(|_| Ok(None))
+    }
+
+    /// As [`Self::sync`], and appends what `decide` makes of the very latest state.
     /// It is asked again whenever another runner came first.
     pub fn append(
         &mut self,
@@ -53,7 +67,7 @@ impl<'a> Replica<'a> {
         let failure = loop {
             let began = Instant::now();
             match self.exchange(remote, overtaken, &mut offered, &mut decide)? {
-                Ok(Some(outcome)) => {
+                Exchange::Ended(outcome) => {
                     let damaged = matches!(outcome, Outcome::Damaged(_));
                     remote.note(if damaged {
                         Contact::Unsettled
@@ -62,16 +76,16 @@ impl<'a> Replica<'a> {
                     });
                     return Ok(outcome);
                 }
-                Ok(None) if started.elapsed() > PATIENCE => {
+                Exchange::Overtaken if started.elapsed() > PATIENCE => {
                     break anyhow!("other runners kept coming first");
                 }
-                Ok(None) => (failures, overtaken) = (0, true),
-                Err(error)
+                Exchange::Overtaken => (failures, overtaken) = (0, true),
+                Exchange::Failed(error)
                     if failures == TRIES_AFTER_FAILURE || began.elapsed() > QUICK_FAILURE =>
                 {
                     break error;
                 }
-                Err(_) => (failures, overtaken) = (failures + 1, false),
+                Exchange::Failed(_) => (failures, overtaken) = (failures + 1, false),
             }
             // As on Ethernet: a random wait, measured in the time that an attempt takes, so that
             // runners stop colliding however slow the remote is.
@@ -82,22 +96,23 @@ impl<'a> Replica<'a> {
         };
         interrupt::check()?;
         remote.note(Contact::Failed(Instant::now()));
-        Ok(Outcome::Unreachable(self.ledger.explain(&failure)))
+        let text = self.ledger.redactor.redact(&format!("{failure:#}"));
+        let line = text.lines().find(|line| !line.contains("askpass"));
+        Ok(Outcome::Unreachable(line.unwrap_or_default().trim().into()))
     }
 
-    /// One fetch and one push. The inner error is the remote's; `None` is a lost race.
     fn exchange(
         &mut self,
         remote: &Remote,
         overtaken: bool,
         offered: &mut Option<Oid>,
         decide: &mut impl FnMut(&State) -> Result<Option<Record>>,
-    ) -> Result<Result<Option<Outcome>>> {
+    ) -> Result<Exchange> {
         let repo = &self.ledger.repo;
         self.clear_stale_lock(INCOMING);
         let head = match remote.fetch(repo, self.head_of(&remote.seen_ref), overtaken) {
             Ok(head) => head,
-            Err(error) => return Ok(Err(error)),
+            Err(error) => return Ok(Exchange::Failed(error)),
         };
         match self.take_in_remote(&remote.seen_ref, head.as_ref()) {
             Ok(None) => {}
@@ -110,16 +125,16 @@ impl<'a> Replica<'a> {
                 },
             ),
             // Such as a later format. The run goes on, as it would without the remote.
-            Err(error) => return Ok(Err(error)),
+            Err(error) => return Ok(Exchange::Failed(error)),
         }
         // A push can arrive although its answer does not.
         if let Some((offered, head)) = offered.as_ref().zip(head.as_ref())
             && repo.is_ancestor(offered, head)?
         {
-            return Ok(Ok(Some(Outcome::Shared)));
+            return Ok(Exchange::Ended(Outcome::Shared));
         }
         if let Some(damage) = self.damage.first() {
-            return Ok(Ok(Some(Outcome::Damaged(damage.clone()))));
+            return Ok(Exchange::Ended(Outcome::Damaged(damage.clone())));
         }
         let chain = self
             .chain
@@ -129,15 +144,16 @@ impl<'a> Replica<'a> {
             .clone()
             .filter(|commit| Some(commit) != head.as_ref())
         else {
-            return Ok(Ok(Some(Outcome::Shared)));
+            return Ok(Exchange::Ended(Outcome::Shared));
         };
         *offered = Some(commit.clone());
         match remote.push(repo, &commit, head.as_ref()) {
-            Ok(Push::Done) => self
-                .save(chain, Some((&remote.seen_ref, &commit)))
-                .map(|()| Ok(Some(Outcome::Shared))),
-            Ok(Push::Stale) => Ok(Ok(None)),
-            Err(error) => Ok(Err(error)),
+            Ok(Push::Done) => {
+                self.save(chain, Some((&remote.seen_ref, &commit)))?;
+                Ok(Exchange::Ended(Outcome::Shared))
+            }
+            Ok(Push::Stale) => Ok(Exchange::Overtaken),
+            Err(error) => Ok(Exchange::Failed(error)),
         }
     }
 

@@ -134,28 +134,16 @@ fn statement(event: &Event) -> String {
         Action::LedgerAccepted { damaged } => json!([damaged]),
         _ => json!([]),
     };
-    let Event {
-        id,
-        ts,
-        identity,
-        email,
-        repository,
-        branch,
-        commit,
-        detail,
-        action,
-        ..
-    } = event;
     json!([
-        id,
-        ts.as_millisecond(),
-        identity,
-        email,
-        repository,
-        branch,
-        commit,
-        detail,
-        action.name(),
+        event.id,
+        event.ts.as_millisecond(),
+        event.identity,
+        event.email,
+        event.repository,
+        event.branch,
+        event.commit,
+        event.detail,
+        event.action.name(),
         decided
     ])
     .to_string()

@@ -9,19 +9,18 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Ledger;
-use super::changes::{Changes, News};
+use super::changes::{Change, Changes, News};
 use super::event::{Action, Entry, Event};
 use crate::count::counted;
 use crate::policy::autonomy::{Ladder, Level, Signal, modules};
 use crate::policy::settings::autonomy::Autonomy;
-use crate::policy::{Config, Identity, Ticket};
+use crate::policy::{Identity, Ticket};
 use crate::refusal::Refusal;
 use crate::syntax::is_test_path;
 
 /// An event that moved an agent on the ladder.
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
-    /// When it happened.
     pub ts: Timestamp,
     /// The level after it.
     pub level: Level,
@@ -29,16 +28,13 @@ pub struct Step {
     pub moved: bool,
     /// The streak after it.
     pub streak: usize,
-    /// What happened.
     pub reason: String,
 }
 
 /// One agent's level, and how it came about.
 #[derive(Clone, Debug, Serialize)]
 pub struct Standing {
-    /// The agent's name.
     pub identity: String,
-    /// The level in force.
     pub level: Level,
     /// Why it is at that level.
     pub reason: String,
@@ -52,28 +48,27 @@ pub struct Standing {
     settings: Autonomy,
 }
 
-impl Standing {
+impl Ledger {
     /// Reads the record of `agent`.
-    pub fn of(ledger: &Ledger, config: &Config, agent: &Identity) -> Result<Self> {
-        let ladder = Ladder::new(&config.autonomy);
-        let starting = "this is the starting level";
-        let mut standing = Self {
+    pub fn standing(&self, agent: &Identity) -> Result<Standing> {
+        let ladder = Ladder::new(&self.config.autonomy);
+        let mut standing = Standing {
             identity: agent.name.clone(),
             level: ladder.level(),
-            reason: starting.to_owned(),
+            reason: "this is the starting level".to_owned(),
             streak: 0,
             history: Vec::new(),
             ladder,
-            settings: config.autonomy.clone(),
+            settings: self.config.autonomy.clone(),
         };
         let (mut changes, mut promotions) = (Changes::default(), HashSet::new());
         let mut failure = None;
-        ledger.each_on_changes(|event| {
+        self.each_on_changes(|event| {
             let Some((signal, reason)) = standing.signal(&event, &mut changes) else {
                 return;
             };
             if let Signal::Promotion { .. } = signal {
-                let counts = ledger.counts(&event).map_err(|error| failure = Some(error));
+                let counts = self.counts(&event).map_err(|error| failure = Some(error));
                 if counts != Ok(true) || !promotions.insert(event.id) {
                     return;
                 }
@@ -82,70 +77,49 @@ impl Standing {
         })?;
         failure.map_or(Ok(standing), Err)
     }
+}
 
+impl Standing {
     /// What `event` means for this agent.
     fn signal(&self, event: &Event, changes: &mut Changes) -> Option<(Signal, String)> {
         let demotion = Signal::Demotion {
             start: event.start_level.unwrap_or_default(),
         };
+        let is_own = |name: &str| name == self.identity;
         if let Some((index, news)) = changes.apply(event) {
-            let change =
-                Some(&changes.all()[index]).filter(|change| change.agent.name == self.identity)?;
-            let branch = &change.branch;
-            return Some(match news {
-                News::Merged => (Signal::Merged, format!("{branch} was merged")),
-                News::Closed => (
-                    Signal::Setback,
-                    format!("{branch} was closed without a merge"),
-                ),
-                News::Defect => (
-                    Signal::Setback,
-                    format!("{branch} had a defect after its merge"),
-                ),
+            let Change { agent, branch, .. } = &changes.all()[index];
+            let (signal, what) = match news {
+                _ if !is_own(&agent.name) => return None,
+                News::Merged => (Signal::Merged, "was merged"),
+                News::Closed => (Signal::Setback, "was closed without a merge"),
+                News::Defect => (Signal::Setback, "had a defect after its merge"),
                 News::MajorRework => {
                     let row = self.reworks_around(changes, index);
-                    let reason = format!(
-                        "{} in a row needed major rework",
-                        counted(row as u64, "pull request")
-                    );
-                    (row >= self.settings.reworks.get()).then_some((demotion, reason))?
+                    let reason = counted(row, "pull request") + " in a row needed major rework";
+                    return (row >= self.settings.reworks.get()).then_some((demotion, reason));
                 }
-            });
+            };
+            return Some((signal, format!("{branch} {what}")));
         }
-        let proposer = || {
-            changes
-                .index_of(event)
-                .map(|index| &changes.all()[index].agent.name)
-        };
+        let proposer = changes.about(event).map(|change| &change.agent.name);
         match &event.action {
-            Action::ScopeRefusal { paths }
-                if !paths.is_empty() && event.identity == self.identity =>
-            {
-                Some((
-                    demotion,
-                    format!(
-                        "a change to {} was blocked as out of scope",
-                        paths.join(", ")
-                    ),
-                ))
+            Action::ScopeRefusal { paths } if !paths.is_empty() && is_own(&event.identity) => {
+                let paths = paths.join(", ");
+                let reason = format!("a change to {paths} was blocked as out of scope");
+                Some((demotion, reason))
             }
-            Action::ClaimMismatch if *proposer().unwrap_or(&event.identity) == self.identity => {
+            Action::ClaimMismatch if is_own(proposer.unwrap_or(&event.identity)) => {
                 Some((demotion, "a description did not match its diff".to_owned()))
             }
-            Action::Promotion {
-                agent,
+            &Action::Promotion {
+                ref agent,
                 level,
                 streak,
-            } if *agent == self.identity => Some((
-                Signal::Promotion {
-                    level: *level,
-                    streak: *streak,
-                },
-                format!(
-                    "{} confirmed the promotion to level {level}",
-                    event.identity
-                ),
-            )),
+            } if is_own(agent) => {
+                let human = &event.identity;
+                let reason = format!("{human} confirmed the promotion to level {level}");
+                Some((Signal::Promotion { level, streak }, reason))
+            }
             _ => None,
         }
     }
@@ -153,7 +127,7 @@ impl Standing {
     /// The length of the row of this agent's changes with major rework that holds the given one.
     fn reworks_around(&self, changes: &Changes, index: usize) -> usize {
         let (before, after) = changes.all().split_at(index);
-        let row = |side: &mut dyn Iterator<Item = &super::Change>| {
+        let row = |side: &mut dyn Iterator<Item = &Change>| {
             side.filter(|change| change.agent.name == self.identity)
                 .take_while(|change| change.major_rework)
                 .count()
@@ -212,7 +186,7 @@ impl Standing {
             ),
             Some((next, missing)) => format!(
                 "Level {next} needs {} in a row, with no defect and no scope block, and a human's confirmation",
-                counted(missing as u64, "more merged pull request")
+                counted(missing, "more merged pull request")
             ),
         }
     }
@@ -222,42 +196,23 @@ impl Standing {
         let files = files.iter().map(String::as_str).unique().collect_vec();
         // Tests and prose follow the code, wherever a project keeps them.
         let is_prose = |file: &str| [".md", ".rst"].iter().any(|ending| file.ends_with(ending));
-        let modules = modules(
-            files
-                .iter()
-                .copied()
-                .filter(|file| !is_test_path(file) && !is_prose(file)),
-        );
-        let (small, confined) = (
-            files.len() <= self.settings.files,
-            modules.len() <= self.settings.modules,
-        );
+        let is_code = |file: &&str| !is_test_path(file) && !is_prose(file);
+        let modules = modules(files.iter().copied().filter(is_code));
+        let small = files.len() <= self.settings.files;
+        let confined = modules.len() <= self.settings.modules;
         if small || (confined && self.level >= Level::MODULE) {
             return Ok(());
         }
-        let mut remedies = Vec::new();
-        if self.level == Level::SMALL {
-            remedies.push(match self.ladder.start_for(Level::MODULE) {
-                Some(start) => format!("`start = {start}`"),
-                None => {
-                    return Err(self.too_large(
-                        ticket,
-                        &files,
-                        "files",
-                        &format!("`files = {}`", files.len()),
-                    ));
-                }
-            });
+        let more_modules = format!("`modules = {}`", modules.len());
+        if self.level >= Level::MODULE {
+            return Err(self.too_large(ticket, &modules, "modules", &more_modules));
         }
-        if !confined {
-            remedies.push(format!("`modules = {}`", modules.len()));
-        }
-        let (parts, noun) = if self.level == Level::SMALL {
-            (&files, "files")
-        } else {
-            (&modules, "modules")
+        let remedy = match self.ladder.start_for(Level::MODULE) {
+            Some(start) if confined => format!("`start = {start}`"),
+            Some(start) => format!("`start = {start}` and {more_modules}"),
+            None => format!("`files = {}`", files.len()),
         };
-        Err(self.too_large(ticket, parts, noun, &remedies.join(" and ")))
+        Err(self.too_large(ticket, &files, "files", &remedy))
     }
 
     fn too_large(&self, ticket: &Ticket, parts: &[&str], noun: &str, remedy: &str) -> Refusal {
@@ -288,18 +243,12 @@ impl Standing {
             }
             Some(level) if self.missing() == Some(0) => {
                 let detail = format!("{agent} moves up to level {level}");
-                return ledger.record_decision(
-                    human,
-                    Entry::new(
-                        Action::Promotion {
-                            agent,
-                            level,
-                            streak,
-                        },
-                        detail,
-                    ),
-                    key,
-                );
+                let action = Action::Promotion {
+                    agent,
+                    level,
+                    streak,
+                };
+                return ledger.record_decision(human, Entry::new(action, detail), key);
             }
             _ => self.next_step(),
         };

@@ -47,6 +47,68 @@ impl Replay {
             )),
         }
     }
+
+    /// What is wrong, if the stored state is not the one that the events add up to.
+    fn contradicts(&self, claimed: Option<State>) -> Option<String> {
+        let events = self.state.events;
+        match claimed {
+            Some(state) if state == self.state => None,
+            Some(state) if state.events > events => {
+                Some(format!("the events after number {events} were dropped"))
+            }
+            _ => Some(format!("{STATE_FILE} does not match the events")),
+        }
+    }
+
+    /// Each commit fixes the chain as it then was, so a forger must rewrite history as well.
+    fn departs_from_history(
+        &self,
+        repo: &Repo,
+        head: &Oid,
+        earlier: &Chain,
+    ) -> Result<Option<String>> {
+        let accepted = self
+            .acceptances
+            .iter()
+            .filter_map(|event| match &event.action {
+                Action::LedgerAccepted { damaged } => damaged.as_ref(),
+                _ => None,
+            });
+        let history = repo.bodies(head, &accepted.chain(&earlier.commit).collect::<Vec<_>>())?;
+        let mut marks = history.lines().filter_map(parse_mark);
+        Ok(marks.find_map(|(events, hash)| self.departs_from(events, hash)))
+    }
+
+    fn departs_from_earlier(
+        &self,
+        repo: &Repo,
+        head: &Oid,
+        earlier: &Chain,
+    ) -> Result<Option<String>> {
+        let departure = self.departs_from(earlier.state.events, &earlier.state.hash);
+        Ok(match (departure, &earlier.commit) {
+            (None, Some(commit)) if !repo.is_ancestor(commit, head)? => Some(format!(
+                "it was rewritten: the earlier head {} is not in its history",
+                commit.short()
+            )),
+            (departure, _) => departure,
+        })
+    }
+
+    /// Whether it holds an acceptance that the earlier chain lacks.
+    fn is_newly_accepted(&self, repo: &Repo, earlier_files: &[TreeEntry]) -> Result<bool> {
+        let mut new: HashSet<_> = self
+            .acceptances
+            .iter()
+            .map(|event| event.id.clone())
+            .collect();
+        if !new.is_empty() {
+            store::read_records(repo, earlier_files, |record| {
+                _ = new.remove(&record.event.id)
+            })?;
+        }
+        Ok(!new.is_empty())
+    }
 }
 
 /// Verifies `head`. Only what it adds to `earlier` is read, unless it changes anything older.
@@ -67,67 +129,21 @@ pub(super) fn verify(ledger: &Ledger, head: Option<&Oid>, earlier: &Chain) -> Re
         Ok(replay) => replay,
         Err(problem) => return Ok(Finding::Damaged(problem)),
     };
-    match claimed {
-        Some(state) if state == replay.state => {}
-        Some(state) if state.events > replay.state.events => {
-            return Ok(Finding::Damaged(format!(
-                "the events after number {} were dropped",
-                replay.state.events
-            )));
-        }
-        _ => {
-            return Ok(Finding::Damaged(format!(
-                "{STATE_FILE} does not match the events"
-            )));
-        }
-    }
-    replay.acceptances = ledger.vouched(std::mem::take(&mut replay.acceptances))?;
-
-    // Each commit fixes the chain as it then was, so a forger must rewrite history as well.
-    let accepted = replay
-        .acceptances
-        .iter()
-        .filter_map(|event| match &event.action {
-            Action::LedgerAccepted { damaged } => damaged.as_ref(),
-            _ => None,
-        });
-    let history = repo.bodies(head, &accepted.chain(&earlier.commit).collect::<Vec<_>>())?;
-    let mut marks = history.lines().filter_map(parse_mark);
-    if let Some(problem) = marks.find_map(|(events, hash)| replay.departs_from(events, hash)) {
+    if let Some(problem) = replay.contradicts(claimed) {
         return Ok(Finding::Damaged(problem));
     }
-
-    let mut departure = replay.departs_from(earlier.state.events, &earlier.state.hash);
-    if let Some(commit) = &earlier.commit
-        && departure.is_none()
-        && !repo.is_ancestor(commit, head)?
-    {
-        departure = Some(format!(
-            "it was rewritten: the earlier head {} is not in its history",
-            commit.short()
-        ));
+    replay.acceptances = ledger.vouched(std::mem::take(&mut replay.acceptances))?;
+    if let Some(problem) = replay.departs_from_history(repo, head, earlier)? {
+        return Ok(Finding::Damaged(problem));
     }
     let chain = Chain {
         commit: Some(head.clone()),
-        state: replay.state,
+        state: replay.state.clone(),
     };
-    let Some(problem) = departure else {
-        return Ok(Finding::Continues(chain));
-    };
-    let mut new: HashSet<_> = replay
-        .acceptances
-        .into_iter()
-        .map(|event| event.id)
-        .collect();
-    if !new.is_empty() {
-        store::read_records(repo, &earlier_files, |record| {
-            _ = new.remove(&record.event.id)
-        })?;
-    }
-    Ok(if new.is_empty() {
-        Finding::Damaged(problem)
-    } else {
-        Finding::Accepted(chain)
+    Ok(match replay.departs_from_earlier(repo, head, earlier)? {
+        None => Finding::Continues(chain),
+        Some(_) if replay.is_newly_accepted(repo, &earlier_files)? => Finding::Accepted(chain),
+        Some(problem) => Finding::Damaged(problem),
     })
 }
 

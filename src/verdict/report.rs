@@ -9,6 +9,8 @@ use crate::git::Oid;
 use crate::logs::Excerpt;
 use crate::trial::TestId;
 
+const SHOWN_HUNKS: usize = 5;
+
 /// In the order in which failures are reported. A flake comes last, so that it hides nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -117,6 +119,15 @@ impl Verdict {
         self.failures()
             .filter(|failure| failure.classification == Class::Code)
     }
+
+    /// The tests that its defects make fail.
+    pub fn broken_tests(&self) -> impl Iterator<Item = &TestId> {
+        self.defects().flat_map(|failure| &failure.tests)
+    }
+
+    pub fn culprits(&self) -> impl Iterator<Item = &Culprit> {
+        self.defects().flat_map(|failure| &failure.culprit)
+    }
 }
 
 impl Failure {
@@ -135,8 +146,8 @@ impl Failure {
 
 impl Culprit {
     /// The first few hunks, each under its place.
-    pub fn diff(&self, most: usize) -> String {
-        let hunks = self.hunks.iter().take(most);
+    pub fn diff(&self) -> String {
+        let hunks = self.hunks.iter().take(SHOWN_HUNKS);
         hunks
             .map(|hunk| format!("@@ {hunk} @@\n{}", hunk.diff))
             .collect()

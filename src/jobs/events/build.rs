@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use super::desk::Desk;
 use super::handled::{Handled, Journal};
-use super::verdict::{self, Subject};
-use super::{Occasion, attend, job};
+use super::retry::retry;
+use super::subject::Subject;
+use super::{Occasion, attend, job, verdict};
 use crate::forge::{Build, BuildCause, BuildsOf, Job, Pull};
 use crate::jobs::triage;
-use crate::ledger::{Action, Entry};
 use crate::{interrupt, quote};
 
 const MOST_TRIAGES: usize = 3;
@@ -20,7 +20,7 @@ pub(super) fn on_event(desk: &Desk, id: u64, journal: &mut Journal) -> Result<()
         return Ok(());
     }
     // Events of a fork's build name no pull request, so it is found by its head.
-    let pull = desk.open_pull(|pull| {
+    let pull = desk.find_open_pull(|pull| {
         let is_its_push = !pull.from_fork && build.branch.as_ref() == Some(&pull.branch);
         pull.head == build.commit && (build.cause != BuildCause::Push || is_its_push)
     })?;
@@ -32,11 +32,7 @@ pub(super) fn on_event(desk: &Desk, id: u64, journal: &mut Journal) -> Result<()
         (BuildCause::Push, None, Some(branch))
             if desk.fetch_branch(branch)?.as_ref() == Some(&build.commit) =>
         {
-            Subject {
-                head: build.commit.clone(),
-                branch: branch.clone(),
-                pull: None,
-            }
+            Subject::of_branch(branch, &build.commit)
         }
         _ => {
             log::info!(
@@ -55,11 +51,7 @@ pub(super) fn on_pull(desk: &Desk, pull: &Pull) -> Result<Vec<Handled>> {
 
 pub(super) fn on_base(desk: &Desk) -> Result<Vec<Handled>> {
     let base = &desk.project.base;
-    let subject = Subject {
-        head: base.commit.clone(),
-        branch: base.name.clone(),
-        pull: None,
-    };
+    let subject = Subject::of_branch(&base.name, &base.commit);
     examine_all(desk, &subject, BuildsOf::Branch(&base.name, &base.commit))
 }
 
@@ -76,7 +68,11 @@ fn examine(desk: &Desk, subject: &Subject, build: &Build) -> Result<Vec<Handled>
     // Not the job's id: one commit is often built twice, for its push and for its pull request.
     let state = |job: &Job| format!("{} {}", subject.head, job.attempt);
     let (failed, passed): (Vec<&Job>, Vec<&Job>) = build.jobs.iter().partition(|job| job.failed);
-    let mut notes = subject.notes(desk, !failed.is_empty())?;
+    let mut notes = if failed.is_empty() {
+        subject.notes(desk)?
+    } else {
+        subject.notes_of_failure(desk)?
+    };
     let mut done = Vec::new();
     let mut fresh = failed.clone();
     if let Some(notes) = &mut notes {
@@ -101,23 +97,16 @@ fn examine(desk: &Desk, subject: &Subject, build: &Build) -> Result<Vec<Handled>
     let all_flakes =
         findings.len() == failed.len() && findings.iter().all(|finding| finding.is_flake);
     let retried = all_flakes.then(|| retry(desk, subject, build, &failed));
-    for (
-        job,
-        Finding {
-            mut text, handled, ..
-        },
-    ) in fresh.iter().zip(findings).rev()
-    {
-        if let (Some(sentence), Some(_)) = (&retried, &handled) {
-            text = verdict::below_headline(&text, sentence);
-        }
+    for (job, finding) in fresh.iter().zip(findings).rev() {
+        let text = match (&retried, &finding.handled) {
+            (Some(sentence), Some(_)) => verdict::below_headline(&finding.text, sentence),
+            _ => finding.text,
+        };
         if let Some(notes) = &mut notes {
             notes.keep(&key(job), &state(job), &text)?;
         }
-        done.extend(handled.map(|handled| Handled {
-            report: Some(text),
-            ..handled
-        }));
+        let report = Some(text);
+        done.extend(finding.handled.map(|handled| Handled { report, ..handled }));
     }
     ended.map(|()| done)
 }
@@ -137,49 +126,35 @@ fn triage_jobs(
     jobs: &[&Job],
     findings: &mut Vec<Finding>,
 ) -> Result<()> {
-    subject
-        .pull
-        .iter()
-        .try_for_each(|pull| desk.fetch_head(pull))?;
-    let mut seen = Vec::new();
+    if let Some(pull) = &subject.pull {
+        desk.fetch_head(pull)?;
+    }
+    // Whether each way of failing, a command and its failed tests, was a flake.
+    let mut triaged_ways = Vec::new();
     for job in jobs {
-        let name = format!(
-            "[{}](<{}>) on {}",
-            quote::code(&job.name),
-            job.url,
-            subject.head.short()
-        );
-        if seen.len() == MOST_TRIAGES {
-            findings.push(Finding {
-                text: format!("{name} failed too, and was not examined."),
-                is_flake: false,
-                handled: None,
-            });
+        let (title, head) = (quote::code(&job.name), subject.head.short());
+        let name = format!("[{title}](<{}>) on {head}", job.url);
+        let mention = |what: &str, is_flake| Finding {
+            text: format!("{name} {what}"),
+            is_flake,
+            handled: None,
+        };
+        if triaged_ways.len() == MOST_TRIAGES {
+            findings.push(mention("failed too, and was not examined.", false));
             continue;
         }
         let request = job::request(desk, subject, build, job)?;
-        let tests = request
-            .log
-            .failures
-            .iter()
-            .map(|test| test.id.clone())
-            .sorted()
-            .collect_vec();
-        let way = (request.command.clone(), tests);
-        if let Some(&(_, is_flake)) = seen
-            .iter()
-            .find(|(other, _)| *other == way && !way.1.is_empty())
+        let tests = request.log.failures.iter().map(|test| test.id.clone());
+        let way = (request.command.clone(), tests.sorted().collect_vec());
+        if !request.log.failures.is_empty()
+            && let Some(&(_, is_flake)) = triaged_ways.iter().find(|(other, _)| *other == way)
         {
-            findings.push(Finding {
-                text: format!("{name} failed in the same tests."),
-                is_flake,
-                handled: None,
-            });
+            findings.push(mention("failed in the same tests.", is_flake));
             continue;
         }
         let triaged = triage::triage(&desk.project, &request)?;
         let is_flake = triaged.verdict.retry_recommended;
-        seen.push((way, is_flake));
+        triaged_ways.push((way, is_flake));
         let mut handled = verdict::publish(desk, subject, &triaged, &name)?;
         findings.push(Finding {
             text: handled.report.take().unwrap_or_default(),
@@ -188,41 +163,4 @@ fn triage_jobs(
         });
     }
     Ok(())
-}
-
-/// Starts flaky jobs again if that is allowed, and returns a sentence that says what was done.
-fn retry(desk: &Desk, subject: &Subject, build: &Build, jobs: &[&Job]) -> String {
-    if !desk.project.config.forge.retry_flakes {
-        return "The policy leaves the retry to you.".to_owned();
-    }
-    if jobs.iter().any(|job| job.attempt > 1) {
-        return "The job has had its one retry, so a further one is left to you.".to_owned();
-    }
-    let attempt = || -> Result<bool> {
-        let started = desk.forge.retry(build, jobs)?;
-        if started {
-            let detail = format!(
-                "Retried {} after a flake.",
-                jobs.iter().map(|job| &job.name).join(", ")
-            );
-            let entry = Entry::new(Action::Retry, detail)
-                .commit(&subject.head)
-                .branch(subject.ledger_name());
-            desk.project
-                .ledger()?
-                .record(&desk.project.config.agent_identity()?, entry)?;
-        }
-        Ok(started)
-    };
-    match attempt() {
-        Ok(true) => "I have started the job again, once.".to_owned(),
-        Ok(false) => format!(
-            "This {} has no API to start a job again, so the retry is left to you.",
-            desk.address.kind
-        ),
-        Err(error) => format!(
-            "I could not start the job again: {}.",
-            quote::inline(&format!("{error:#}"))
-        ),
-    }
 }

@@ -5,21 +5,33 @@ use anyhow::{Context, Result, bail, ensure};
 use super::desk::Desk;
 use super::publish::Offer;
 use super::{Occasion, gate};
-use crate::forge::{Issue, Pull, PullFilter, PullState, Thread};
+use crate::forge::{Issue, Pull, PullState, Thread};
+use crate::jobs::branch;
 use crate::jobs::work::{self, Outcome, Worked};
 use crate::ledger::{Action, Entry};
 use crate::policy::{TestCommand, Ticket};
 use crate::refusal::Refusal;
 
-/// How far a ticket got.
-pub struct Delivery {
-    /// `None` if the pull request holds an earlier run's work.
-    pub worked: Option<Worked>,
+pub enum Delivery {
+    /// This pull request holds an earlier run's work.
+    Found(Box<Pull>),
+    Made(Box<Delivered>),
+}
+
+/// This run's work, and its pull request if it has one.
+pub struct Delivered {
+    pub worked: Worked,
     pub pull: Option<Pull>,
 }
 
+impl Delivered {
+    pub fn is_ready(&self) -> bool {
+        self.worked.outcome == Outcome::Ready
+    }
+}
+
 /// The ticket in the issue that the operator names, as it reads now, and the issue's number.
-pub fn issue_ticket(desk: &Desk, name: &str) -> Result<(Ticket, Option<u64>)> {
+pub fn issue_ticket(desk: &Desk, name: &str) -> Result<(Ticket, u64)> {
     let issue = desk.forge.issue(desk.number_in(name, Thread::Issue)?)?;
     if !issue.open {
         bail!(Refusal::new(format!(
@@ -27,7 +39,40 @@ pub fn issue_ticket(desk: &Desk, name: &str) -> Result<(Ticket, Option<u64>)> {
             issue.number
         )));
     }
-    Ok((read_ticket(desk, &issue)?, Some(issue.number)))
+    Ok((read_ticket(desk, &issue)?, issue.number))
+}
+
+/// Makes sure that the ticket has one pull request, doing only the steps that are still missing.
+pub fn deliver(
+    desk: &Desk,
+    ticket: &Ticket,
+    issue: Option<u64>,
+    command: &TestCommand,
+) -> Result<Delivery> {
+    if let Some(pull) = earlier_work(desk, ticket, issue)? {
+        return Ok(Delivery::Found(Box::new(pull)));
+    }
+    ensure_base_is_published(desk)?;
+    reserve_names(desk, &ticket.branch())?;
+    let worked = work::work(&desk.project, ticket, command)?;
+    let mut pull = None;
+    if let (Some(branch), Some(proof)) = (&worked.branch, &worked.proof) {
+        if !desk.push(branch, proof.head(), None)? {
+            let rival = earlier_work(desk, ticket, issue)?
+                .with_context(|| format!("someone else has pushed {branch} meanwhile"))?;
+            return Ok(Delivery::Found(Box::new(rival)));
+        }
+        let offer = Offer {
+            branch,
+            title: &ticket.title,
+            description: &worked.description,
+            draft: worked.outcome == Outcome::Draft,
+            closes: issue,
+        };
+        let opened = pull.insert(desk.propose(&offer, &desk.project.base.name)?);
+        gate::after_push(desk, opened, proof);
+    }
+    Ok(Delivery::Made(Box::new(Delivered { worked, pull })))
 }
 
 fn ensure_base_is_published(desk: &Desk) -> Result<()> {
@@ -42,84 +87,31 @@ fn ensure_base_is_published(desk: &Desk) -> Result<()> {
     Ok(())
 }
 
-/// Makes sure that the ticket has one pull request, doing only the steps that are still missing.
-pub fn deliver(
-    desk: &Desk,
-    ticket: &Ticket,
-    issue: Option<u64>,
-    command: &TestCommand,
-) -> Result<Delivery> {
-    if let Some(pull) = earlier_work(desk, ticket, issue)? {
-        return Ok(Delivery {
-            worked: None,
-            pull: Some(pull),
-        });
-    }
-    ensure_base_is_published(desk)?;
-    reserve_names(desk, &ticket.branch())?;
-    let worked = work::work(&desk.project, ticket, command)?;
-    let (Some(branch), Some(proof)) = (&worked.branch, &worked.proof) else {
-        return Ok(Delivery {
-            worked: Some(worked),
-            pull: None,
-        });
-    };
-    let offer = Offer {
-        branch,
-        title: &ticket.title,
-        description: &worked.description,
-        draft: worked.outcome == Outcome::Draft,
-        closes: issue,
-    };
-    if !desk.push(branch, proof.head(), None)? {
-        let pull = earlier_work(desk, ticket, issue)?
-            .with_context(|| format!("someone else has pushed {branch} meanwhile"))?;
-        return Ok(Delivery {
-            worked: None,
-            pull: Some(pull),
-        });
-    }
-    let pull = desk.propose(&offer, &desk.project.base.name)?;
-    gate::after_push(desk, &pull, proof);
-    Ok(Delivery {
-        worked: Some(worked),
-        pull: Some(pull),
-    })
-}
-
 /// The ticket's open pull request. A branch that was pushed for this very text gets one now.
 fn earlier_work(desk: &Desk, ticket: &Ticket, issue: Option<u64>) -> Result<Option<Pull>> {
     let text = desk.project.redactor.redact(&ticket.text);
-    let proposals = desk
-        .project
-        .ledger()?
-        .latest(&ticket.id, usize::MAX, |event| {
-            event.ticket.as_ref() == Some(&ticket.id)
-        })?;
+    let ledger = desk.project.ledger()?;
+    let proposals = ledger.latest(&ticket.id, usize::MAX, |event| {
+        event.ticket.as_ref() == Some(&ticket.id)
+    })?;
     for event in proposals.iter().rev() {
-        let (
-            Action::Proposed {
-                outcome,
-                ticket_text,
-                description,
-                ..
-            },
-            Some(branch),
-            Some(commit),
-        ) = (&event.action, &event.branch, &event.commit)
+        let Action::Proposed {
+            outcome,
+            ticket_text,
+            description,
+            ..
+        } = &event.action
         else {
+            continue;
+        };
+        let (Some(branch), Some(commit)) = (&event.branch, &event.commit) else {
             continue;
         };
         // Files need not have numbers of their own, so there the branch must match too.
         if issue.is_none() && !branch.starts_with(&ticket.branch()) {
             continue;
         }
-        match desk
-            .forge
-            .pulls(PullFilter::From(branch))
-            .next()
-            .transpose()?
-        {
+        match desk.last_pull_from(branch)? {
             Some(pull) if pull.state == PullState::Open => return Ok(Some(pull)),
             Some(pull) if pull.updated >= event.ts || pull.head == *commit => continue,
             _ => {}
@@ -129,7 +121,7 @@ fn earlier_work(desk: &Desk, ticket: &Ticket, issue: Option<u64>) -> Result<Opti
                 branch,
                 title: &ticket.title,
                 description,
-                draft: outcome == "draft",
+                draft: outcome == Outcome::Draft.name(),
                 closes: issue,
             };
             let pull = desk.propose(&offer, &desk.project.base.name)?;
@@ -142,12 +134,10 @@ fn earlier_work(desk: &Desk, ticket: &Ticket, issue: Option<u64>) -> Result<Opti
 
 /// Fetches the branches that earlier attempts left on the forge, so that a new one gets a new name.
 fn reserve_names(desk: &Desk, first: &str) -> Result<()> {
-    let mut name = first.to_owned();
-    for number in 2.. {
+    for name in branch::numbered(first) {
         if desk.fetch_branch(&name)?.is_none() {
             break;
         }
-        name = format!("{first}-{number}");
     }
     Ok(())
 }
@@ -161,8 +151,5 @@ pub(super) fn read_ticket(desk: &Desk, issue: &Issue) -> Result<Ticket> {
 }
 
 pub(super) fn refuse(desk: &Desk, issue: &Issue, reason: &str) -> Result<()> {
-    let entry = Entry::new(Action::Refusal, reason).ticket(issue.number.to_string());
-    desk.project
-        .ledger()?
-        .record(&desk.project.config.agent_identity()?, entry)
+    desk.record(Entry::new(Action::Refusal, reason).ticket(issue.number.to_string()))
 }

@@ -8,17 +8,21 @@ use anyhow::{Context, Result, ensure};
 use crate::forge::{self, Account, Address, Forge, Pull, PullFilter, Thread};
 use crate::git::{Oid, Repo};
 use crate::jobs::Project;
+use crate::jobs::branch::{self, REMOTE};
+use crate::ledger::Entry;
 use crate::logs::Redacted;
+use crate::policy::POLICY_FILE;
 use crate::policy::settings::ledger::Share;
 
-pub(super) const REMOTE: &str = "origin";
+/// How much history a shallow clone fetches, to look for green builds, reverts and rework in.
+pub(super) const RECENT_COMMITS: u32 = 200;
 
 /// GitHub takes 65,536 characters, and the other forges more.
 pub(super) const LONGEST_TEXT: usize = 60_000;
 
 pub struct Desk {
     pub project: Project,
-    pub address: Address,
+    pub(super) address: Address,
     pub(super) forge: Box<dyn Forge>,
     /// The token's account.
     pub(super) me: Account,
@@ -34,11 +38,7 @@ impl Desk {
 
     /// Connects, and keeps the project's base as it is.
     pub fn open(mut project: Project) -> Result<Self> {
-        let address = Address::detect(&project.repo, &project.config.forge)?.context(
-            "cannot tell which forge this repository is on: point the remote `origin` to it, \
-             and set DEPUTY_FORGE to github, gitlab or gitea",
-        )?;
-        let forge = forge::connect(&address)?;
+        let (address, forge) = connect(&project)?;
         // The gate and later revisions run elsewhere, and read the ticket from the ledger.
         if project.config.ledger.share != Share::Never {
             project.config.ledger.share = Share::Always;
@@ -54,26 +54,29 @@ impl Desk {
 
     /// Connects, and takes base and policy from the forge. What is checked out may be out of date,
     /// or be the very branch that is to be judged.
-    pub fn open_on_forge_base(project: Project) -> Result<Self> {
-        let first = Self::open(project)?;
-        let default = first.forge.repository()?.default_branch;
-        let mut project = at_branch(&first.project.repo, &default)?;
+    pub fn open_on_forge_base(checkout: &Project) -> Result<Self> {
+        let (_, forge) = connect(checkout)?;
+        let default = forge.repository()?.default_branch;
+        let mut project = at_branch(&checkout.repo, &default)?;
         if let Some(base) = project.config.base.clone().filter(|base| *base != default) {
             let named = at_branch(&project.repo, &base)?;
-            let has_policy = named
-                .repo
-                .entry(&named.base.commit, crate::policy::POLICY_FILE)?
-                .is_some();
-            project = if has_policy {
-                named
-            } else {
-                Project {
-                    base: named.base,
-                    ..project
-                }
-            };
+            match named.repo.entry(&named.base.commit, POLICY_FILE)? {
+                Some(_) => project = named,
+                None => project.base = named.base,
+            }
         }
         Self::open(project)
+    }
+
+    /// Records an action of the agent's.
+    pub(super) fn record(&self, entry: Entry) -> Result<()> {
+        let agent = self.project.config.agent_identity()?;
+        self.project.ledger()?.record(&agent, entry)
+    }
+
+    pub(super) fn is_agents_commit(&self, commit: &Oid) -> Result<bool> {
+        let author = self.project.repo.show(commit)?.author;
+        Ok(self.project.config.is_agent(&author))
     }
 
     /// Whether this is a person with write access, and so neither the agent nor another bot.
@@ -121,11 +124,30 @@ impl Desk {
     }
 
     /// The first open pull request that passes the test.
-    pub(super) fn open_pull(&self, wanted: impl Fn(&Pull) -> bool) -> Result<Option<Pull>> {
+    pub(super) fn find_open_pull(&self, wanted: impl Fn(&Pull) -> bool) -> Result<Option<Pull>> {
         self.forge
             .pulls(PullFilter::Open)
             .find(|pull| pull.as_ref().map_or(true, &wanted))
             .transpose()
+    }
+
+    pub fn open_pull_from(&self, branch: &str) -> Result<Option<Pull>> {
+        self.find_open_pull(|pull| !pull.from_fork && pull.branch == branch)
+    }
+
+    /// The branch's most recently updated pull request, in any state.
+    pub(super) fn last_pull_from(&self, branch: &str) -> Result<Option<Pull>> {
+        self.forge
+            .pulls(PullFilter::From(branch))
+            .next()
+            .transpose()
+    }
+
+    pub(super) fn fetch_recent_history(&self, tip: &Oid) -> Result<()> {
+        if self.project.repo.is_shallow() {
+            self.project.repo.deepen(REMOTE, tip, RECENT_COMMITS)?;
+        }
+        Ok(())
     }
 
     /// Makes sure that the pull request's head is here. A fork's branch name is never used.
@@ -146,7 +168,7 @@ impl Desk {
     pub(super) fn fetch_branch(&self, branch: &str) -> Result<Option<Oid>> {
         let repo = &self.project.repo;
         repo.remote_ref(REMOTE, &format!("refs/heads/{branch}"))?
-            .map(|_| fetch(repo, branch))
+            .map(|_| branch::fetch(repo, branch))
             .transpose()
     }
 
@@ -162,16 +184,17 @@ pub fn names_thread(argument: &str) -> bool {
     crate::pattern!(r"^([#!]?[0-9]+$|https?://)").is_match(argument)
 }
 
-fn fetch(repo: &Repo, branch: &str) -> Result<Oid> {
-    repo.fetch(
-        REMOTE,
-        &format!("refs/heads/{branch}"),
-        &format!("refs/remotes/{REMOTE}/{branch}"),
-    )
+fn connect(project: &Project) -> Result<(Address, Box<dyn Forge>)> {
+    let address = Address::detect(&project.repo, &project.config.forge)?.context(
+        "cannot tell which forge this repository is on: point the remote `origin` to it, \
+         and set DEPUTY_FORGE to github, gitlab or gitea",
+    )?;
+    let forge = forge::connect(&address)?;
+    Ok((address, forge))
 }
 
 fn at_branch(repo: &Repo, branch: &str) -> Result<Project> {
-    let commit = fetch(repo, branch)?;
+    let commit = branch::fetch(repo, branch)?;
     let mut project = Project::of(repo.clone(), Some(commit.as_str()))?;
     project.base.name = branch.to_owned();
     Ok(project)

@@ -1,8 +1,9 @@
 //! The merge gate as a commit status: green only for a proven head that a person has approved.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use super::claim::claim;
 use super::desk::Desk;
 use super::handled::{Annotation, Handled};
 use super::notes::Notes;
@@ -11,11 +12,10 @@ use crate::forge::{
     self, Address, Command, Decision, GateState, PostedStatus, Pull, Review, Thread,
 };
 use crate::git::Repo;
-use crate::jobs::submission::Submission;
-use crate::jobs::{Project, prove};
+use crate::jobs::prove;
 use crate::logs::Redactor;
 use crate::policy::gate as rule;
-use crate::proof::{self, Claim, Proof};
+use crate::proof::{Finding, Proof};
 use crate::quote;
 
 const FLOW: &str = "gate";
@@ -35,14 +35,7 @@ pub(super) fn check(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Opti
 
 fn judge(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>> {
     // The last status can spare a proof, but never turns the gate green: anyone who pushes can post one.
-    let last = if occasion != Occasion::Asked {
-        desk.forge.gate(pull)?
-    } else {
-        None
-    };
-    if let Some(last) = last.filter(|status| status.by.is(&desk.me.login))
-        && !(occasion == Occasion::Poll && is_asked_for_since(desk, pull, &last)?)
-    {
+    if let Some(last) = standing_status(desk, pull, occasion)? {
         let (state, description) = once_proven(desk, pull)?;
         if last.description.starts_with(NOT_PROVEN)
             || last.description == shorten(desk, &description)
@@ -56,6 +49,20 @@ fn judge(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<Handled>
     set(desk, pull, GateState::Checking, "Checking")?;
     let proof = prove::prove_claim(&desk.project, &pull.ledger_name(), &claim(desk, pull, &[])?)?;
     conclude(desk, pull, &proof).map(Some)
+}
+
+/// The agent's last status on this head, unless someone has asked for a fresh proof.
+fn standing_status(desk: &Desk, pull: &Pull, occasion: Occasion) -> Result<Option<PostedStatus>> {
+    if occasion == Occasion::Asked {
+        return Ok(None);
+    }
+    match desk.forge.gate(pull)? {
+        Some(last) if !last.by.is(&desk.me.login) => Ok(None),
+        Some(last) if occasion == Occasion::Poll && is_asked_for_since(desk, pull, &last)? => {
+            Ok(None)
+        }
+        last => Ok(last),
+    }
 }
 
 /// Whether someone has commented `/deputy gate` after this status. On GitLab no event says so.
@@ -74,11 +81,9 @@ fn is_asked_for_since(desk: &Desk, pull: &Pull, status: &PostedStatus) -> Result
 
 /// Closes the gate of a pull request for which a run could not even start, such as on a policy
 /// that cannot be read. So this relies on CI's variables alone.
-pub fn close_gate(number: u64) -> Result<()> {
-    let address = Address::detect(
-        &Repo::discover(&std::env::current_dir()?)?,
-        &Default::default(),
-    )?;
+pub(super) fn close(number: u64) -> Result<()> {
+    let repo = Repo::discover(&std::env::current_dir()?)?;
+    let address = Address::detect(&repo, &Default::default())?;
     let forge = forge::connect(&address.context("no forge was found")?)?;
     let description =
         Redactor::default().redact("Error: deputy could not start, as the job's log explains");
@@ -97,101 +102,55 @@ pub(super) fn after_push(desk: &Desk, pull: &Pull, proof: &Proof) {
     }
 }
 
-/// For `deputy prove`: the project under the forge's policy, and the name and the claim of the pull
-/// request with this number or URL.
-pub fn read_claim(
-    project: Project,
-    name: &str,
-    command: &[String],
-) -> Result<(Project, String, Claim)> {
-    let share = project.config.ledger.share;
-    let mut desk = Desk::open_on_forge_base(project)?;
-    // A look at a pull request is no reason to create the ledger's branch on the forge.
-    desk.project.config.ledger.share = share;
-    let pull = desk.forge.pull(desk.number_in(name, Thread::Pull)?)?;
-    let claim = claim(&desk, &pull, command)?;
-    Ok((desk.project, pull.ledger_name(), claim))
-}
-
-/// What must hold of a pull request, with its commits fetched. The agent's own is held to the
-/// ticket in the ledger, and anyone else's to its description.
-fn claim(desk: &Desk, pull: &Pull, command: &[String]) -> Result<Claim> {
-    let project = &desk.project;
-    desk.fetch_head(pull)?;
-    let target = desk
-        .fetch_branch(&pull.target)?
-        .with_context(|| format!("its target, {}, is gone", pull.target))?;
-    project.repo.deepened_merge_base(&target, &pull.head)?;
-    let ledger = project.ledger()?;
-    let submission = Submission::at(&ledger, &pull.ledger_name(), pull.head.clone())?;
-    let is_offered = submission.offered.is_some();
-    let looks_offered = !pull.from_fork
-        && (pull.branch.starts_with("agent/") || pull.branch.starts_with("deputy/"));
-    ensure!(
-        is_offered
-            || !looks_offered
-            || !project
-                .config
-                .is_agent(&project.repo.show(&pull.head)?.author),
-        "the ledger has no record of {}, so its scope is not known: check that the branch {} is shared",
-        pull.branch,
-        crate::ledger::BRANCH
-    );
-    let claim = submission.claim(
-        project,
-        &target,
-        &pull.head,
-        submission.command(project, command)?,
-    )?;
-    Ok(Claim {
-        description: (!is_offered).then(|| pull.body.clone()),
-        ..claim
-    })
-}
-
 fn conclude(desk: &Desk, pull: &Pull, proof: &Proof) -> Result<Handled> {
-    let blocking = proof.blocking().collect_vec();
-    let (state, description) = match blocking.first() {
+    let (state, description) = match proof.blocking().next() {
         // The reviews are read now, since a proof can take long.
         _ if proof.holds() => once_proven(desk, pull)?,
-        Some(finding) => (
+        Some(first) => (
             GateState::Failed,
-            format!("{NOT_PROVEN}: {}", finding.message),
+            format!("{NOT_PROVEN}: {}", first.message),
         ),
         None => (GateState::Failed, NOT_PROVEN.to_owned()),
     };
-    let mut handled = set(desk, pull, state, &description)?;
+    let handled = set(desk, pull, state, &description)?;
+    Ok(Handled {
+        report: explain(desk, pull, proof)?,
+        annotations: proof.blocking().filter_map(annotation).collect(),
+        ..handled
+    })
+}
+
+/// Keeps a comment on what blocks the proof, and returns it. A proof that always held gets none.
+fn explain(desk: &Desk, pull: &Pull, proof: &Proof) -> Result<Option<String>> {
     let head = pull.head.short();
     let mut notes = Notes::read(desk, Thread::Pull(pull.number), FLOW)?;
-    if !proof.holds() {
-        let mut lines = blocking.iter().map(|finding| {
-            format!(
-                "- {} ({})",
-                quote::inline(&finding.message),
-                quote::code(finding.id)
-            )
-        });
-        let text = format!(
-            "**The proof of {head} does not hold, so the gate is closed.**\n\n{}\n\n\
-             Push a fix, or comment `/deputy gate` to have this commit checked again.",
-            lines.join("\n")
-        );
-        notes.keep(FLOW, "closed", &text)?;
-        handled.report = Some(text);
-    } else if !notes.sheets.is_empty() {
-        notes.keep(FLOW, "proven", &format!("The proof of {head} holds."))?;
+    if proof.holds() {
+        if !notes.sheets.is_empty() {
+            notes.keep(FLOW, "proven", &format!("The proof of {head} holds."))?;
+        }
+        return Ok(None);
     }
-    let annotate = |finding: &&proof::Finding| {
-        let place = finding.place.as_ref()?;
-        let line = place.line.unwrap_or(1);
-        Some(Annotation {
-            path: place.path.clone(),
-            lines: (line, line),
-            message: finding.message.clone(),
-        })
+    let line = |finding: &Finding| {
+        let (message, id) = (quote::inline(&finding.message), quote::code(finding.id));
+        format!("- {message} ({id})")
     };
-    handled.annotations = blocking.iter().filter_map(annotate).collect();
-    Ok(handled)
+    let text = format!(
+        "**The proof of {head} does not hold, so the gate is closed.**\n\n{}\n\n\
+         Push a fix, or comment `/deputy gate` to have this commit checked again.",
+        proof.blocking().map(line).join("\n")
+    );
+    notes.keep(FLOW, "closed", &text)?;
+    Ok(Some(text))
+}
+
+fn annotation(finding: &Finding) -> Option<Annotation> {
+    let place = finding.place.as_ref()?;
+    let line = place.line.unwrap_or(1);
+    Some(Annotation {
+        path: place.path.clone(),
+        lines: (line, line),
+        message: finding.message.clone(),
+    })
 }
 
 /// What the gate says if the proof holds.

@@ -4,10 +4,10 @@ use std::io::{self, Read};
 
 use anyhow::Result;
 
-use super::desk::{Desk, REMOTE};
-use super::verdict::Subject;
-use crate::forge::{Build, Job};
-use crate::git::Oid;
+use super::desk::{Desk, RECENT_COMMITS};
+use super::subject::Subject;
+use crate::forge::{Build, GreenRun, Job};
+use crate::jobs::branch::REMOTE;
 use crate::jobs::triage::Request;
 use crate::logs::GreenLog;
 use crate::pattern;
@@ -15,14 +15,11 @@ use crate::policy::TestCommand;
 use crate::trial::{Origin, Trial};
 use crate::verdict::RedLog;
 
-/// How much history a shallow clone fetches to find the last green commit in.
-const RECENT_COMMITS: u32 = 200;
-
 pub(super) fn request(desk: &Desk, subject: &Subject, build: &Build, job: &Job) -> Result<Request> {
     let project = &desk.project;
     log::info!("Reading the log of {}", job.name);
     let green = last_green(desk, build, job)?;
-    let green_log = match green.as_ref().and_then(|(_, build)| *build) {
+    let green_log = match green.as_ref().and_then(|run| run.build) {
         Some(passed) => log_in(desk, passed, &job.name)?,
         None => None,
     };
@@ -32,13 +29,12 @@ pub(super) fn request(desk: &Desk, subject: &Subject, build: &Build, job: &Job) 
     };
     let log = RedLog::read(log, green_log, &project.redactor)?;
     let command = command(desk, job, &log);
-    // This job holds the agent's token, which a branch that nobody has merged must not get near.
-    let is_merged = subject.pull.is_none() && subject.branch == project.base.name;
     let mut request = Request {
         commit: Some(subject.head.clone()),
         branch: Some(subject.ledger_name()),
-        last_green: green.map(|(commit, _)| commit.to_string()),
-        origin: if is_merged {
+        last_green: green.map(|run| run.commit.to_string()),
+        // This job holds the agent's token, which a branch that nobody has merged must not get near.
+        origin: if subject.is_base(desk) {
             Origin::Team
         } else {
             Origin::Untrusted
@@ -75,18 +71,16 @@ fn command(desk: &Desk, job: &Job, log: &RedLog) -> Result<TestCommand, String> 
     let is_tests = |command: &TestCommand| {
         !log.failures.is_empty() || failing_step.contains(&command.to_string())
     };
-    desk.project.test_command(&[]).ok().filter(is_tests).ok_or_else(|| {
+    let command = desk.project.test_command(&[]).ok();
+    command.filter(is_tests).ok_or_else(|| {
         format!("Nothing was run, because this job's command is not known. Add `\"{family}\" = \"COMMAND\"` under `[forge.jobs]` in `deputy.toml`.")
     })
 }
 
-/// The latest ancestor on which the job passed, and that build if it is known.
-fn last_green(desk: &Desk, build: &Build, job: &Job) -> Result<Option<(Oid, Option<u64>)>> {
-    let repo = &desk.project.repo;
-    if repo.is_shallow() {
-        repo.deepen(REMOTE, &build.commit, RECENT_COMMITS)?;
-    }
-    let ancestors = repo.log(&[
+/// The pass of the job on the latest ancestor that has one.
+fn last_green(desk: &Desk, build: &Build, job: &Job) -> Result<Option<GreenRun>> {
+    desk.fetch_recent_history(&build.commit)?;
+    let ancestors = desk.project.repo.log(&[
         &format!("--max-count={RECENT_COMMITS}"),
         &format!("{}^@", build.commit),
     ])?;
@@ -94,7 +88,7 @@ fn last_green(desk: &Desk, build: &Build, job: &Job) -> Result<Option<(Oid, Opti
     let run = ancestors
         .iter()
         .find_map(|commit| runs.iter().find(|run| run.commit == commit.id));
-    Ok(run.map(|run| (run.commit.clone(), run.build)))
+    Ok(run.cloned())
 }
 
 fn log_in(desk: &Desk, build: u64, name: &str) -> Result<Option<GreenLog>> {

@@ -4,6 +4,7 @@
 //! answered. So any event can be repeated, and a run that was cut off is finished by the next.
 
 mod build;
+mod claim;
 mod delivery;
 mod desk;
 mod gate;
@@ -14,21 +15,26 @@ mod outcome;
 mod poll;
 mod publish;
 mod request;
+mod retry;
 mod revision;
 mod step;
+mod subject;
 mod ticket;
 mod verdict;
+mod wish;
 
 use anyhow::Result;
 
-pub use delivery::{Delivery, deliver, issue_ticket};
+pub use claim::read_claim;
+pub use delivery::{Delivered, Delivery, deliver, issue_ticket};
 pub use desk::{Desk, names_thread};
-pub use gate::{close_gate, read_claim};
 pub use handled::{Annotation, Handled, Journal};
-pub use revision::{revise_branch, revise_locally};
+pub use revision::revise_pull;
 pub use step::PullStep;
 
+use super::Project;
 use crate::forge::{Pull, PullState, Thread, Trigger};
+use crate::logs::Redactor;
 
 /// How a flow came to be run, which decides how much of an earlier run it repeats.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,8 +47,26 @@ enum Occasion {
     Poll,
 }
 
-/// Does what the trigger asks for. One flow's error is noted, and does not stop the others.
-pub fn handle(desk: &Desk, trigger: Trigger, journal: &mut Journal) -> Result<()> {
+/// Does what the triggers ask for. One flow's error is noted, and does not stop the others.
+/// The redactor is that of the forge's policy.
+pub fn respond(triggers: Vec<Trigger>) -> Result<(Journal, Redactor)> {
+    let desk = Project::open(None).and_then(|project| Desk::open_on_forge_base(&project));
+    if desk.is_err()
+        && let Some(Trigger::Pull(number) | Trigger::Review(number)) = triggers.last()
+        && let Err(error) = gate::close(*number)
+    {
+        log::warn!("cannot set the gate: {error:#}");
+    }
+    let (desk, mut journal) = (desk?, Journal::default());
+    for trigger in triggers {
+        let result = handle(&desk, trigger, &mut journal);
+        journal.note(result.map(|()| None))?;
+    }
+    journal.redact(&desk.project.redactor);
+    Ok((journal, desk.project.redactor))
+}
+
+fn handle(desk: &Desk, trigger: Trigger, journal: &mut Journal) -> Result<()> {
     match trigger {
         Trigger::Issue { issue, by } => journal.note(ticket::on_event(desk, &issue, &by)),
         // A push asks for no revision, so the job that it starts needs no model's key.

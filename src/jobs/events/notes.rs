@@ -14,6 +14,8 @@ use crate::forge::{self, Comment, Kind, Thread};
 /// The number is the version of this format.
 const OPENING: &str = "<!-- deputy:1 ";
 
+/// The state of a note whose request needs nothing more.
+pub(super) const ANSWERED: &str = "answered";
 const LONGEST_JOB: SignedDuration = SignedDuration::from_hours(2);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,19 +101,26 @@ impl<'a> Notes<'a> {
             state: state.into(),
             text: text.trim().into(),
         };
-        let (desk, thread) = (self.desk, self.thread);
-        if let Some(sheet) = self.sheets.iter_mut().find(|sheet| Some(sheet.id) == into) {
-            if !sheet.notes.contains(&note) {
-                sheet.notes.retain(|old| old.key != key);
-                sheet.notes.insert(0, note);
-                desk.forge
-                    .edit_comment(thread, sheet.id, &desk.outgoing(&render(&sheet.notes)))?;
-            }
-            return Ok(sheet.id);
+        self.write(into, note)
+    }
+
+    fn write(&mut self, into: Option<u64>, note: Note) -> Result<u64> {
+        let Some(sheet) = self.sheets.iter_mut().find(|sheet| Some(sheet.id) == into) else {
+            return self.post(note);
+        };
+        if !sheet.notes.contains(&note) {
+            sheet.notes.retain(|old| old.key != note.key);
+            sheet.notes.insert(0, note);
+            let body = self.desk.outgoing(&render(&sheet.notes));
+            self.desk.forge.edit_comment(self.thread, sheet.id, &body)?;
         }
-        let posted = desk
-            .forge
-            .add_comment(thread, &desk.outgoing(&render(&[note])))?;
+        Ok(sheet.id)
+    }
+
+    fn post(&mut self, note: Note) -> Result<u64> {
+        let (desk, thread) = (self.desk, self.thread);
+        let body = desk.outgoing(&render(std::slice::from_ref(&note)));
+        let posted = desk.forge.add_comment(thread, &body)?;
         if !posted.author.is(&desk.me.login) {
             // No run would know it for its own, so each would add another.
             desk.forge.delete_comment(thread, posted.id)?;
@@ -124,18 +133,12 @@ impl<'a> Notes<'a> {
         // Two jobs can both find no comment. The one that came second takes its own back.
         let known = self.sheets.iter().map(|sheet| sheet.id).max();
         *self = Self::read(desk, thread, self.flow)?;
-        match self
-            .sheets
-            .iter()
-            .map(|sheet| sheet.id)
-            .find(|&id| Some(id) > known && id < posted.id)
-        {
-            None => Ok(posted.id),
-            first => {
-                desk.forge.delete_comment(thread, posted.id)?;
-                self.put(first, key, state, text)
-            }
-        }
+        let mut ids = self.sheets.iter().map(|sheet| sheet.id);
+        let Some(first) = ids.find(|&id| Some(id) > known && id < posted.id) else {
+            return Ok(posted.id);
+        };
+        desk.forge.delete_comment(thread, posted.id)?;
+        self.write(Some(first), note)
     }
 }
 

@@ -3,16 +3,14 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::desk::{Desk, REMOTE};
+use super::desk::Desk;
 use super::handled::Handled;
-use crate::forge::{Pull, PullState};
-use crate::jobs::submission::record_rework;
+use crate::forge::{Account, Pull, PullState};
+use crate::jobs::rework::Rework;
 use crate::ledger::{Action, Change, Changes, Entry, Ledger};
 use crate::pattern;
 use crate::policy::Identity;
 
-/// How far back a shallow clone looks for reverts. Each push and each poll looks again.
-const RECENT_COMMITS: u32 = 200;
 /// Each revert that names a pull request takes a request to the forge.
 const RECENT_REVERTS: u32 = 10;
 
@@ -22,15 +20,7 @@ pub(super) fn record(desk: &Desk, pull: &Pull) -> Result<Option<Handled>> {
 
 /// Records a merge or a close, once.
 pub(super) fn record_among(desk: &Desk, changes: &Changes, pull: &Pull) -> Result<Option<Handled>> {
-    // A person may have pushed last. A branch's name can be used again, so it counts only second.
-    let by_name =
-        |change: &&Change| change.branch == pull.branch && change.proposed <= pull.updated;
-    let change = changes
-        .with_commit(&pull.head)
-        .or_else(|| changes.all().iter().rfind(by_name));
-    let Some(change) = change.filter(|change| {
-        !pull.from_fork && change.branch == pull.branch && change.merged.is_none()
-    }) else {
+    let Some(change) = unmerged_change(changes, pull) else {
         return Ok(None);
     };
     if pull.state == PullState::Closed && change.closed.is_some() {
@@ -45,27 +35,19 @@ pub(super) fn record_among(desk: &Desk, changes: &Changes, pull: &Pull) -> Resul
             format!("{name} was closed without a merge"),
         ),
         PullState::Merged { commit, by } => {
-            let login = by.map_or("unknown".into(), |by| by.login);
-            let host = desk.address.site.rsplit("://").next().unwrap_or_default();
-            let detail = format!("{name} was merged by {login}");
-            (
-                Action::Merged { merge: commit },
-                Identity {
-                    email: format!("{login}@{host}"),
-                    name: login,
-                },
-                detail,
-            )
+            let merger = identity(desk, by);
+            let detail = format!("{name} was merged by {}", merger.name);
+            (Action::Merged { merge: commit }, merger, detail)
         }
     };
     let is_merged = matches!(action, Action::Merged { .. });
     let handled = Handled::new("record", name, action.name(), &detail);
-    let mut entry = Entry::new(action, detail)
-        .branch(&pull.branch)
-        .commit(&pull.head);
-    if let Some(ticket) = &change.ticket {
-        entry = entry.ticket(ticket);
-    }
+    let entry = Entry {
+        ticket: change.ticket.clone(),
+        ..Entry::new(action, detail)
+            .branch(&pull.branch)
+            .commit(&pull.head)
+    };
     let ledger = desk.project.ledger()?;
     // A force push may have taken the agent's commits away, and the merge counts all the same.
     if is_merged && let Err(error) = notice_rework(desk, &ledger, &who, change, pull) {
@@ -73,6 +55,25 @@ pub(super) fn record_among(desk: &Desk, changes: &Changes, pull: &Pull) -> Resul
     }
     ledger.record(&who, entry)?;
     Ok(Some(handled))
+}
+
+fn unmerged_change<'a>(changes: &'a Changes, pull: &Pull) -> Option<&'a Change> {
+    // A person may have pushed last. A branch's name can be used again, so it counts only second.
+    let by_name =
+        |change: &&Change| change.branch == pull.branch && change.proposed <= pull.updated;
+    let change = changes
+        .with_commit(&pull.head)
+        .or_else(|| changes.all().iter().rfind(by_name))?;
+    (!pull.from_fork && change.branch == pull.branch && change.merged.is_none()).then_some(change)
+}
+
+fn identity(desk: &Desk, account: Option<Account>) -> Identity {
+    let name = account.map_or("unknown".into(), |account| account.login);
+    let host = desk.address.site.rsplit("://").next().unwrap_or_default();
+    Identity {
+        email: format!("{name}@{host}"),
+        name,
+    }
 }
 
 /// Records what people changed in the agent's files before they merged.
@@ -90,35 +91,19 @@ fn notice_rework(
     }
     let repo = &desk.project.repo;
     desk.fetch_head(pull)?;
-    if repo.is_shallow() {
-        repo.deepen(REMOTE, &pull.head, RECENT_COMMITS)?;
-    }
+    desk.fetch_recent_history(&pull.head)?;
     let start = repo.resolve(&format!("{first}^"))?;
-    let own = repo.changed_files(&start, offered)?;
-    let later = repo.changed_files(offered, &pull.head)?;
+    let rework = Rework::measure(repo, &start, offered, &pull.head)?;
     // Bringing the branch up to date with its target is no rework.
-    if later
-        .iter()
-        .any(|file| own.iter().any(|mine| mine.path() == file.path()))
-    {
-        record_rework(
-            &desk.project,
-            ledger,
-            who,
-            &pull.branch,
-            &start,
-            offered,
-            &pull.head,
-        )?;
+    if rework.touches_own_files {
+        ledger.record(who, rework.entry.branch(&pull.branch))?;
     }
     Ok(())
 }
 
 pub(super) fn notice_reverts(desk: &Desk) -> Result<()> {
-    let (repo, base) = (&desk.project.repo, &desk.project.base.commit);
-    if repo.is_shallow() {
-        repo.deepen(REMOTE, base, RECENT_COMMITS)?;
-    }
+    let base = &desk.project.base.commit;
+    desk.fetch_recent_history(base)?;
     let ledger = desk.project.ledger()?;
     ledger.notice_reverts(base)?;
     notice_reverted_pulls(desk, &ledger)
@@ -158,11 +143,7 @@ fn notice_reverted_pulls(desk: &Desk, ledger: &Ledger) -> Result<()> {
         };
         let is_sound = |change: &&Change| change.merged.is_some() && change.defect.is_none();
         if let Some(change) = changes.with_commit(&commit).filter(is_sound) {
-            let detail = format!("{} was reverted by {}", change.branch, revert.short());
-            let entry = Entry::new(Action::Defect, detail)
-                .branch(&change.branch)
-                .commit(&commit);
-            ledger.record(&change.agent, entry)?;
+            ledger.record_revert(change, &commit, revert)?;
         }
     }
     Ok(())

@@ -1,15 +1,14 @@
 //! The scheduled run: everything that changed of late, and the issues that are on offer.
 
 use anyhow::Result;
-use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 use super::desk::Desk;
 use super::handled::Journal;
-use super::request::OFFERED;
+use super::request::{OFFERED, Offers};
 use super::{Occasion, attend, build, outcome, ticket};
-use crate::forge::{IssueFilter, Pull, PullFilter};
-use crate::ledger::{Budget, Standing};
+use crate::forge::{Issue, IssueFilter, Pull, PullFilter};
+use crate::ledger::Budget;
 
 /// With less than this left, a ticket would be taken only to be given back.
 const TOKENS_TO_START: u64 = 8_000;
@@ -37,33 +36,29 @@ pub(super) fn poll(desk: &Desk, journal: &mut Journal) -> Result<()> {
         attend(desk, pull, Occasion::Poll, journal)?;
     }
 
-    for issue in desk
-        .forge
-        .issues(IssueFilter::UpdatedSince(since))?
-        .iter()
-        .sorted_by_key(|issue| issue.number)
-    {
-        journal.note(ticket::on_poll(desk, issue, false))?;
+    for issue in oldest_first(desk, IssueFilter::UpdatedSince(since))? {
+        journal.note(ticket::on_poll(desk, &issue, Offers::Left))?;
     }
-    for issue in desk
-        .forge
-        .issues(IssueFilter::Labelled(OFFERED))?
-        .iter()
-        .sorted_by_key(|issue| issue.number)
-    {
+    for issue in oldest_first(desk, IssueFilter::Labelled(OFFERED))? {
         // Asked anew for each, since the last one may have cost the level or the budget.
         if !may_take_offers(desk)? {
             break;
         }
-        journal.note(ticket::on_poll(desk, issue, true))?;
+        journal.note(ticket::on_poll(desk, &issue, Offers::Taken))?;
     }
     Ok(())
+}
+
+fn oldest_first(desk: &Desk, filter: IssueFilter) -> Result<Vec<Issue>> {
+    let mut issues = desk.forge.issues(filter)?;
+    issues.sort_by_key(|issue| issue.number);
+    Ok(issues)
 }
 
 fn may_take_offers(desk: &Desk) -> Result<bool> {
     let (ledger, config) = (desk.project.ledger()?, &desk.project.config);
     let agent = config.agent_identity()?;
-    let standing = Standing::of(&ledger, config, &agent)?;
+    let standing = ledger.standing(&agent)?;
     if !standing.takes_unassigned() {
         log::info!(
             "Leaving `{OFFERED}` issues alone at autonomy level {}",

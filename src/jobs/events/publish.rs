@@ -2,12 +2,14 @@
 
 use anyhow::{Context, Result};
 
-use super::desk::{Desk, REMOTE};
+use super::desk::Desk;
 use crate::forge::{Pull, PullText};
 use crate::git::{Oid, Push};
+use crate::jobs::branch::REMOTE;
 use crate::{pattern, quote};
 
 const LONGEST_TITLE: usize = 200;
+const SIGN: &str = "the branch rules need signed commits: set `signing_key` under [agent], and add that key to the agent's account";
 
 /// A branch and the words that go with it.
 pub(super) struct Offer<'a> {
@@ -34,18 +36,12 @@ impl Desk {
     /// Moves the branch from `from`, or creates it. `false` if someone else moved it first.
     pub(super) fn push(&self, branch: &str, commit: &Oid, from: Option<&Oid>) -> Result<bool> {
         log::info!("Pushing {branch} to {}", self.address.kind);
-        let pushed = self
-            .project
-            .repo
-            .push(REMOTE, commit, &format!("refs/heads/{branch}"), from);
-        let pushed = pushed.map_err(|error| {
-            if pattern!("(?i)unverified commit|verified signature|must be signed|unsigned").is_match(&format!("{error:#}")) {
-                error.context("the branch rules need signed commits: set `signing_key` under [agent], and add that key to the agent's account")
-            } else {
-                error
-            }
-        });
-        Ok(pushed? == Push::Done)
+        let (repo, name) = (&self.project.repo, format!("refs/heads/{branch}"));
+        let unsigned = pattern!("(?i)unverified commit|verified signature|must be signed|unsigned");
+        match repo.push(REMOTE, commit, &name, from) {
+            Err(error) if unsigned.is_match(&format!("{error:#}")) => Err(error.context(SIGN)),
+            pushed => Ok(pushed? == Push::Done),
+        }
     }
 
     /// Opens the pull request of a branch that has been pushed, unless it has one.
@@ -54,11 +50,8 @@ impl Desk {
             .open_pull(offer.branch, target, &self.pull_text(offer))
             .or_else(|error| {
                 // Another run may have opened it, or this one, with only the answer lost.
-                let existing =
-                    self.open_pull(|pull| !pull.from_fork && pull.branch == offer.branch);
+                let existing = self.open_pull_from(offer.branch).ok().flatten();
                 existing
-                    .ok()
-                    .flatten()
                     .ok_or(error)
                     .context(Unopened(offer.branch.to_owned()))
             })
@@ -76,15 +69,10 @@ impl Desk {
             .map(|issue| closing(issue) + "\n\n")
             .unwrap_or_default();
         let redactor = &self.project.redactor;
-        let title = quote::inert(&quote::terminal(
-            redactor
-                .redact(offer.title)
-                .lines()
-                .next()
-                .unwrap_or_default(),
-        ));
+        let title = redactor.redact(offer.title);
+        let title = quote::inert(&quote::terminal(title.lines().next().unwrap_or_default()));
         PullText {
-            title: redactor.redact(&title.chars().take(LONGEST_TITLE).collect::<String>()),
+            title: redactor.redact(&format!("{title:.LONGEST_TITLE$}")),
             body: self.outgoing(&format!("{link}{description}")),
             draft: offer.draft,
         }

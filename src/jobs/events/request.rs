@@ -13,6 +13,13 @@ pub(super) const OFFERED: &str = "agent-ok";
 /// A forge stamps an issue and the entry in its history one after the other.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
 
+/// Whether the label [`OFFERED`] counts as a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Offers {
+    Taken,
+    Left,
+}
+
 pub(super) struct Request {
     pub by: Account,
     pub at: Timestamp,
@@ -23,14 +30,15 @@ pub(super) fn requests(
     desk: &Desk,
     issue: &Issue,
     comments: &[Comment],
-    take_offers: bool,
+    offers: Offers,
 ) -> Result<Vec<Request>> {
     let label = &desk.project.config.forge.label;
     let is_assigned = issue
         .assignees
         .iter()
         .any(|assignee| assignee.is(&desk.me.login));
-    let is_offered = take_offers && issue.has_label(OFFERED) && issue.assignees.is_empty();
+    let is_offered =
+        offers == Offers::Taken && issue.has_label(OFFERED) && issue.assignees.is_empty();
     let stands = |kind: &HandoverKind| match kind {
         HandoverKind::Assigned(login) => is_assigned && desk.me.is(login),
         HandoverKind::Labelled(name) if name.eq_ignore_ascii_case(OFFERED) => is_offered,
@@ -89,7 +97,7 @@ pub(super) fn counts(desk: &Desk, thread: Thread, by: &Account) -> Result<bool> 
         if let Thread::Issue(number) = thread {
             entry = entry.ticket(number.to_string());
         }
-        ledger.record(&desk.project.config.agent_identity()?, entry)?;
+        desk.record(entry)?;
     }
     Ok(false)
 }

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 
 use super::desk::Desk;
-use super::handled::Journal;
-use super::verdict::{self, Subject};
+use super::handled::Handled;
+use super::subject::Subject;
+use super::verdict;
 use crate::jobs::Project;
 use crate::jobs::triage::{Request, Triaged};
 use crate::quote;
@@ -29,7 +30,7 @@ impl PullStep {
     }
 
     /// Fits the triage of this checkout to the pull request.
-    pub fn prepare(&self, request: &mut Request) {
+    pub fn adapt(&self, mut request: Request) -> Request {
         let subject = &self.subject;
         request.branch = Some(subject.ledger_name());
         if !subject.is_teams() {
@@ -44,23 +45,20 @@ impl PullStep {
                 "No fix is offered, because this checkout is not the pull request's head, `{head}`."
             ));
         }
+        request
     }
 
-    /// Brings the step's part of the comment up to date. `None` is a pass.
-    pub fn report(&self, command: &str, triaged: Option<&Triaged>) -> Result<()> {
+    /// Brings the step's part of the comment up to date, and returns the verdict as published.
+    /// With no triage, the step has passed.
+    pub fn report(&self, command: &str, triaged: Option<&Triaged>) -> Result<Option<Handled>> {
         let (desk, subject) = (&self.desk, &self.subject);
         let mut notes = subject
-            .notes(desk, false)?
+            .notes(desk)?
             .context("the pull request has no thread")?;
-        let name: String = desk
-            .project
-            .redactor
-            .redact(command)
-            .chars()
-            .take(LONGEST_NAME)
-            .collect();
+        let name = format!("{:.LONGEST_NAME$}", desk.project.redactor.redact(command));
         let Some(triaged) = triaged else {
-            return verdict::clear(desk, subject, &mut notes, &name, &name).map(drop);
+            verdict::clear(desk, subject, &mut notes, &name, &name)?;
+            return Ok(None);
         };
         let source = format!(
             "{} on {}",
@@ -68,15 +66,8 @@ impl PullStep {
             triaged.verdict.commit.short()
         );
         let handled = verdict::publish(desk, subject, triaged, &source)?;
-        notes.keep(
-            &name,
-            subject.head.as_str(),
-            handled.report.as_deref().unwrap_or_default(),
-        )?;
-        Journal {
-            handled: vec![handled],
-            errors: Vec::new(),
-        }
-        .show_in_ci(&desk.project.redactor)
+        let text = handled.report.as_deref().unwrap_or_default();
+        notes.keep(&name, subject.head.as_str(), text)?;
+        Ok(Some(handled))
     }
 }

@@ -1,40 +1,35 @@
 //! Answers a request on an issue, once: with a pull request, or with why there is none.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::delivery::{Delivery, deliver, read_ticket, refuse};
+use super::delivery::{Delivered, Delivery, deliver, read_ticket, refuse};
 use super::desk::Desk;
 use super::handled::Handled;
-use super::notes::Notes;
+use super::notes::{ANSWERED, Notes};
 use super::publish::Unopened;
-use super::request::{self, Request};
-use crate::forge::{Account, Issue, Thread};
-use crate::jobs::work::Outcome;
+use super::request::{self, Offers, Request};
+use crate::forge::{Account, Issue, Pull, Thread};
 use crate::refusal::Refusal;
 use crate::{interrupt, quote};
 
 const FLOW: &str = "work";
 const STARTED: &str = "started";
 const FAILED: &str = "failed";
-const ANSWERED: &str = "answered";
 const ASK_AGAIN: &str = "comment `/deputy work`";
 
 /// `seen` is the issue as it read when `sender` acted, and that text is the ticket.
 pub(super) fn on_event(desk: &Desk, seen: &Issue, sender: &Account) -> Result<Option<Handled>> {
     let now = desk.forge.issue(seen.number)?;
     let notes = Notes::read(desk, Thread::Issue(seen.number), FLOW)?;
-    let requests = request::requests(desk, &now, &notes.comments, false)?;
+    let requests = request::requests(desk, &now, &notes.comments, Offers::Left)?;
     let Some(request) = request::behind_event(requests, seen, sender).filter(|_| now.open) else {
         return Ok(None);
     };
     if !request::counts(desk, Thread::Issue(seen.number), &request.by)? {
-        return Ok(Some(handled(
-            desk,
-            seen,
-            "ignored",
-            format!("{} is not a person with write access", sender.login),
-        )));
+        let why = format!("{} is not a person with write access", sender.login);
+        return Ok(Some(handled(desk, seen, "ignored", why)));
     }
     let reply = notes
         .all()
@@ -46,10 +41,10 @@ pub(super) fn on_event(desk: &Desk, seen: &Issue, sender: &Account) -> Result<Op
 }
 
 /// Answers the latest request that counts, if nothing has yet.
-pub(super) fn on_poll(desk: &Desk, issue: &Issue, take_offers: bool) -> Result<Option<Handled>> {
+pub(super) fn on_poll(desk: &Desk, issue: &Issue, offers: Offers) -> Result<Option<Handled>> {
     let thread = Thread::Issue(issue.number);
     let mut notes = Notes::read(desk, thread, FLOW)?;
-    let mut requests = request::requests(desk, issue, &notes.comments, take_offers)?;
+    let mut requests = request::requests(desk, issue, &notes.comments, offers)?;
     let request = loop {
         match requests.pop() {
             Some(request) if request::counts(desk, thread, &request.by)? => break request,
@@ -95,58 +90,16 @@ fn answer(
     );
     let comment = Some(notes.put(unfinished, &key, STARTED, &working)?);
     let delivery = read_ticket(desk, issue).and_then(|ticket| {
-        deliver(
-            desk,
-            &ticket,
-            Some(issue.number),
-            &desk.project.test_command(&[])?,
-        )
+        let command = desk.project.test_command(&[])?;
+        deliver(desk, &ticket, Some(issue.number), &command)
     });
     interrupt::check()?;
-    let (text, outcome, message) = match delivery {
-        Ok(Delivery {
-            pull: Some(pull),
-            worked,
-        }) => {
-            let name = desk.name(&pull);
-            let (outcome, state) = match worked.map(|worked| worked.outcome) {
-                Some(Outcome::Ready) => ("ready", "is ready for review, with its proof"),
-                Some(_) => (
-                    "draft",
-                    "is a draft: it is green and within the rules, but not every criterion is proven",
-                ),
-                None => ("open", "holds the work on this issue"),
-            };
-            (
-                format!("**{name} {state}.** To have it changed, request changes there."),
-                outcome.to_owned(),
-                format!("{name} {state}"),
-            )
+    let reply = match delivery {
+        Ok(Delivery::Found(pull)) => {
+            Reply::about(desk, &pull, "open", "holds the work on this issue")
         }
-        Ok(Delivery { worked, pull: None }) => {
-            let worked = worked.context("the ticket was neither worked nor found")?;
-            let text = format!(
-                "{}\n\nTo try again, {ASK_AGAIN}.",
-                worked.description.trim()
-            );
-            (
-                text,
-                worked.outcome.name().to_owned(),
-                "no pull request was opened".to_owned(),
-            )
-        }
-        Err(refusal) if refusal.is::<Refusal>() => {
-            let reason = format!("{refusal:#}");
-            let lines: Vec<_> = reason.lines().map(quote::inline).collect();
-            (
-                format!(
-                    "**I cannot take this:** {}.\n\nOnce that is settled, {ASK_AGAIN}.",
-                    lines.join(".\n\n")
-                ),
-                "refused".to_owned(),
-                reason,
-            )
-        }
+        Ok(Delivery::Made(made)) => Reply::of_work(desk, &made),
+        Err(refusal) if refusal.is::<Refusal>() => Reply::of_refusal(format!("{refusal:#}")),
         Err(error) => {
             // A poll finishes what only lacks its pull request. It must not pay for the work over and over.
             let state = if error.is::<Unopened>() {
@@ -162,8 +115,55 @@ fn answer(
             return Err(error.context(format!("cannot work #{}", issue.number)));
         }
     };
-    notes.put(comment, &key, ANSWERED, &text)?;
-    Ok(handled(desk, issue, outcome, message))
+    notes.put(comment, &key, ANSWERED, &reply.comment)?;
+    Ok(handled(desk, issue, reply.outcome, reply.message))
+}
+
+/// The answer to a request, for the issue and for the run's own output.
+struct Reply {
+    comment: String,
+    outcome: &'static str,
+    message: String,
+}
+
+impl Reply {
+    fn of_work(desk: &Desk, made: &Delivered) -> Self {
+        let outcome = made.worked.outcome.name();
+        let Some(pull) = &made.pull else {
+            let why = made.worked.description.trim();
+            return Self {
+                comment: format!("{why}\n\nTo try again, {ASK_AGAIN}."),
+                outcome,
+                message: "no pull request was opened".to_owned(),
+            };
+        };
+        let state = if made.is_ready() {
+            "is ready for review, with its proof"
+        } else {
+            "is a draft: it is green and within the rules, but not every criterion is proven"
+        };
+        Self::about(desk, pull, outcome, state)
+    }
+
+    fn about(desk: &Desk, pull: &Pull, outcome: &'static str, state: &str) -> Self {
+        let message = format!("{} {state}", desk.name(pull));
+        Self {
+            comment: format!("**{message}.** To have it changed, request changes there."),
+            outcome,
+            message,
+        }
+    }
+
+    fn of_refusal(reason: String) -> Self {
+        let why = reason.lines().map(quote::inline).join(".\n\n");
+        Self {
+            comment: format!(
+                "**I cannot take this:** {why}.\n\nOnce that is settled, {ASK_AGAIN}."
+            ),
+            outcome: "refused",
+            message: reason,
+        }
+    }
 }
 
 /// Tells one text of an issue from another.
@@ -172,16 +172,7 @@ fn fingerprint(issue: &Issue) -> String {
     hex::encode(&Sha256::digest(text)[..12])
 }
 
-fn handled(
-    desk: &Desk,
-    issue: &Issue,
-    outcome: impl ToString,
-    message: impl Into<String>,
-) -> Handled {
-    Handled::new(
-        FLOW,
-        desk.address.mention(Thread::Issue(issue.number)),
-        outcome,
-        message,
-    )
+fn handled(desk: &Desk, issue: &Issue, outcome: &str, message: impl Into<String>) -> Handled {
+    let name = desk.address.mention(Thread::Issue(issue.number));
+    Handled::new(FLOW, name, outcome, message)
 }

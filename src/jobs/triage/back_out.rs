@@ -9,7 +9,7 @@ use crate::git::{FileDiff, Merge, Oid, Repo};
 use crate::jobs::Project;
 use crate::policy::{Identity, Scope};
 use crate::proof::Narrative;
-use crate::verdict::{Culprit, Verdict};
+use crate::verdict::Verdict;
 use crate::{quote, syntax};
 
 pub const TITLE: &str = "Back out";
@@ -43,7 +43,7 @@ pub fn build(
     let outside = paths.filter(|path| !scope.contains(path) || protected.contains(path));
     let outside = outside.map(str::to_owned).collect_vec();
     // The proof knows the tests of some languages. This holds for any.
-    let names_tests = verdict.defects().any(|failure| !failure.tests.is_empty());
+    let names_tests = verdict.broken_tests().next().is_some();
     let drops_a_test = |file: &FileDiff| {
         let only_removes = file.hunks.iter().all(|hunk| hunk.new.is_empty());
         syntax::is_test_path(file.path()) && (file.new.is_none() || (names_tests && only_removes))
@@ -57,7 +57,12 @@ pub fn build(
     } else if !outside.is_empty() {
         return Ok(BackOut::OutOfScope(outside));
     }
-    let commits = culprits(verdict)
+    commit(project, verdict, &tree, agent)
+}
+
+fn commit(project: &Project, verdict: &Verdict, tree: &Oid, agent: &Identity) -> Result<BackOut> {
+    let commits = verdict
+        .culprits()
         .map(|culprit| culprit.commit.short())
         .join(" and ");
     let narrative = Narrative {
@@ -72,8 +77,10 @@ pub fn build(
         narrative.title, narrative.summary, verdict.commit
     );
     let message = quote::inert(&project.redactor.redact(&message));
-    let key = config.agent.signing_key.as_deref();
-    let commit = repo.signed_commit(&tree, &[&verdict.commit], &message, agent, key)?;
+    let key = project.config.agent.signing_key.as_deref();
+    let commit = project
+        .repo
+        .signed_commit(tree, &[&verdict.commit], &message, agent, key)?;
     Ok(BackOut::Built(commit, narrative))
 }
 
@@ -84,7 +91,7 @@ pub fn lines_today(
     agent: &Identity,
 ) -> Result<Vec<(String, RangeInclusive<u32>)>> {
     let Some(tree) = cured_tree(repo, verdict, agent)? else {
-        let hunks = culprits(verdict).flat_map(|culprit| &culprit.hunks);
+        let hunks = verdict.culprits().flat_map(|culprit| &culprit.hunks);
         return Ok(hunks
             .map(|hunk| (hunk.path.clone(), hunk.first_line..=hunk.last_line))
             .collect());
@@ -102,14 +109,10 @@ pub fn lines_today(
         .collect())
 }
 
-fn culprits(verdict: &Verdict) -> impl Iterator<Item = &Culprit> {
-    verdict.defects().flat_map(|failure| &failure.culprit)
-}
-
 /// The failing commit with every culprit's cure merged in. None if one conflicts.
 fn cured_tree(repo: &Repo, verdict: &Verdict, agent: &Identity) -> Result<Option<Oid>> {
     let mut cured = verdict.commit.clone();
-    for culprit in culprits(verdict) {
+    for culprit in verdict.culprits() {
         let Merge::Clean { tree } = repo.merge(&cured, &culprit.cure)? else {
             return Ok(None);
         };

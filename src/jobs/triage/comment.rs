@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::{Fix, FixKind, Remedy, Tokens};
 use crate::logs::Excerpt;
 use crate::quote::{block, code, inline};
-use crate::verdict::{Basis, Class, Culprit, Failure, Verdict};
+use crate::verdict::{Basis, Class, Culprit, Failure, Runs, Verdict};
 
-const SHOWN_HUNKS: usize = 5;
+const SHOWN_FILES: usize = 5;
 
 pub fn headline(verdict: &Verdict, remedy: &Remedy) -> String {
     format!(
@@ -46,39 +46,38 @@ pub fn markdown(verdict: &Verdict, remedy: &Remedy, tokens: Tokens) -> String {
         parts.push("#### What was run".to_owned());
         parts.push(table(verdict));
     }
-    if let Some(command) = &verdict.reproduce {
-        let place = if verdict.uncommitted {
-            "in this checkout".to_owned()
-        } else {
-            format!("on {}", code(verdict.commit.short()))
-        };
-        parts.push(format!("To reproduce it {place}:\n\n{}", block(command)));
-    }
+    parts.extend(reproduction(verdict));
     if !verdict.notes.is_empty() {
-        parts.push(
-            verdict
-                .notes
-                .iter()
-                .map(|note| format!("- {}", inline(note)))
-                .join("\n"),
-        );
+        let notes = verdict.notes.iter();
+        parts.push(notes.map(|note| format!("- {}", inline(note))).join("\n"));
     }
-    parts.push(format!(
-        "<sub>Verdict `{}` by {}. Retry {}. {} tokens.</sub>",
-        main.classification,
-        match main.basis {
-            Basis::Experiment => "experiment",
-            Basis::Log => "the log's signatures",
-            Basis::Model => "a model's reading of the log",
-        },
-        if verdict.retry_recommended {
-            "recommended"
-        } else {
-            "not recommended"
-        },
-        tokens.input + tokens.output,
-    ));
+    parts.push(footer(verdict, tokens));
     parts.iter().map(|part| part.trim_end()).join("\n\n") + "\n"
+}
+
+fn reproduction(verdict: &Verdict) -> Option<String> {
+    let command = block(verdict.reproduce.as_ref()?);
+    let place = if verdict.uncommitted {
+        "in this checkout".to_owned()
+    } else {
+        format!("on {}", code(verdict.commit.short()))
+    };
+    Some(format!("To reproduce it {place}:\n\n{command}"))
+}
+
+fn footer(verdict: &Verdict, tokens: Tokens) -> String {
+    let (class, tokens) = (verdict.main.classification, tokens.input + tokens.output);
+    let basis = match verdict.main.basis {
+        Basis::Experiment => "experiment",
+        Basis::Log => "the log's signatures",
+        Basis::Model => "a model's reading of the log",
+    };
+    let not = if verdict.retry_recommended {
+        ""
+    } else {
+        "not "
+    };
+    format!("<sub>Verdict `{class}` by {basis}. Retry {not}recommended. {tokens} tokens.</sub>")
 }
 
 impl Remedy {
@@ -109,20 +108,15 @@ fn offer(fix: &Fix) -> String {
                 .to_owned()
         }
     };
+    let holds = if fix.reused { "already holds" } else { "holds" };
+    let shown = fix.files.iter().take(SHOWN_FILES);
+    let mut files = shown.map(|path| format!("`{path}`")).join(", ");
+    if fix.files.len() > SHOWN_FILES {
+        files += " and more";
+    }
     format!(
-        "`{}` {} {what} It changes {}, and the whole command passes with it. Merging it is up to you.",
+        "`{}` {holds} {what} It changes {files}, and the whole command passes with it. Merging it is up to you.",
         fix.branch,
-        if fix.reused { "already holds" } else { "holds" },
-        fix.files
-            .iter()
-            .take(SHOWN_HUNKS)
-            .map(|path| format!("`{path}`"))
-            .join(", ")
-            + if fix.files.len() > SHOWN_HUNKS {
-                " and more"
-            } else {
-                ""
-            },
     )
 }
 
@@ -160,27 +154,21 @@ fn details(failure: &Failure) -> Vec<String> {
 
 /// The fence is marked as a diff, so that forges colour it.
 fn as_diff(culprit: &Culprit) -> String {
-    block(&culprit.diff(SHOWN_HUNKS)).replacen("text", "diff", 1)
+    block(&culprit.diff()).replacen("text", "diff", 1)
 }
 
 fn table(verdict: &Verdict) -> String {
-    let rows = verdict.runs.iter().map(|runs| {
-        format!(
-            "| {} | {}{} | {} | {} | {:.1} s |",
-            inline(&runs.what),
-            if runs.narrowed {
-                "failing tests"
-            } else {
-                "whole command"
-            },
-            if runs.sandboxed { "" } else { ", no sandbox" },
-            runs.runs - runs.failed,
-            runs.failed,
-            runs.seconds,
-        )
-    });
-    format!(
-        "| Tree | Ran | Passed | Failed | Time |\n|---|---|--:|--:|--:|\n{}",
-        { rows }.join("\n")
-    )
+    let row = |runs: &Runs| {
+        let ran = if runs.narrowed {
+            "failing tests"
+        } else {
+            "whole command"
+        };
+        let place = if runs.sandboxed { "" } else { ", no sandbox" };
+        let (what, seconds) = (inline(&runs.what), runs.seconds);
+        let (passed, failed) = (runs.runs - runs.failed, runs.failed);
+        format!("| {what} | {ran}{place} | {passed} | {failed} | {seconds:.1} s |")
+    };
+    let rows = verdict.runs.iter().map(row).join("\n");
+    format!("| Tree | Ran | Passed | Failed | Time |\n|---|---|--:|--:|--:|\n{rows}")
 }

@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 
 use super::Request;
+use crate::git::{Oid, Repo};
 use crate::jobs::Project;
 use crate::policy::{Scope, Ticket};
 use crate::quote;
@@ -27,8 +28,8 @@ pub fn ticket(
     if files.is_empty() {
         files = scope.patterns().to_vec();
     }
-    let tests = verdict.defects().flat_map(|failure| &failure.tests);
-    let named = tests
+    let named = verdict
+        .broken_tests()
         .filter(|test| !test.name.is_empty())
         .take(MOST_CRITERIA);
     let mut criteria = named
@@ -74,14 +75,9 @@ fn suspects(
         .into_iter()
         .map(|entry| entry.path)
         .collect_vec();
-    let culprits = verdict.defects().flat_map(|failure| &failure.culprit);
-    let hunks = culprits
-        .flat_map(|culprit| &culprit.hunks)
-        .map(|hunk| hunk.path.clone());
-    let tests = verdict
-        .defects()
-        .flat_map(|failure| &failure.tests)
-        .filter_map(|test| test.file.clone());
+    let hunks = verdict.culprits().flat_map(|culprit| &culprit.hunks);
+    let hunks = hunks.map(|hunk| hunk.path.clone());
+    let tests = verdict.broken_tests().filter_map(|test| test.file.clone());
     let places = request
         .log
         .places()
@@ -102,20 +98,13 @@ fn suspects(
 
     // A failing assertion names only its test, so add the files that the test names in turn.
     if verdict.main.culprit.is_none() {
-        let mut words = HashSet::new();
-        for path in files.iter().unique().take(MOST_FILES) {
-            let content = repo.read(commit, path)?.unwrap_or_default();
-            let text = content.to_str_lossy();
-            let extension = Path::new(path).extension().unwrap_or_default().display();
-            let split = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-            words.extend(split.map(|word| format!("{word}.{extension}")));
-        }
-        let named = |path: &&String| {
+        let mentioned = mentioned_names(repo, commit, &files)?;
+        let is_mentioned = |path: &&String| {
             path.rsplit('/')
                 .next()
-                .is_some_and(|name| words.contains(name))
+                .is_some_and(|name| mentioned.contains(name))
         };
-        files.extend(tracked.iter().filter(named).cloned());
+        files.extend(tracked.iter().filter(is_mentioned).cloned());
     }
     let protected = project.config.protected();
     Ok(files
@@ -124,4 +113,17 @@ fn suspects(
         .unique()
         .take(MOST_FILES)
         .collect())
+}
+
+/// Each word in these files, as the name of a file in the same language.
+fn mentioned_names(repo: &Repo, commit: &Oid, files: &[String]) -> Result<HashSet<String>> {
+    let mut names = HashSet::new();
+    for path in files.iter().unique().take(MOST_FILES) {
+        let content = repo.read(commit, path)?.unwrap_or_default();
+        let text = content.to_str_lossy();
+        let extension = Path::new(path).extension().unwrap_or_default().display();
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        names.extend(words.map(|word| format!("{word}.{extension}")));
+    }
+    Ok(names)
 }

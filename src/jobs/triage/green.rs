@@ -15,12 +15,10 @@ const RECENT: usize = 1000;
 pub fn record_green(project: &Project, command: &TestCommand, commit: &Oid) -> Result<()> {
     let detail = format!("{command} passed on {}", commit.short());
     let command = command.to_string();
-    let entry = Entry::new(Action::GreenRun { command }, detail).commit(commit);
-    let entry = project
-        .repo
-        .current_branch()?
-        .into_iter()
-        .fold(entry, Entry::branch);
+    let entry = Entry {
+        branch: project.repo.current_branch()?,
+        ..Entry::new(Action::GreenRun { command }, detail).commit(commit)
+    };
     project
         .ledger()?
         .record(&project.config.agent_identity()?, entry)

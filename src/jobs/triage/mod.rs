@@ -5,13 +5,14 @@
 
 mod back_out;
 mod comment;
+mod fixer;
 mod follow_up;
 mod green;
 mod record;
 mod remedy;
+mod request;
 mod setting;
 
-use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::Result;
@@ -19,64 +20,19 @@ use serde::Serialize;
 
 pub use self::green::record_green;
 pub use self::remedy::{Fix, FixKind, Remedy};
+pub use self::request::Request;
 use super::Project;
 use crate::git::{Oid, Repo};
 use crate::interrupt;
 use crate::ledger::Ledger;
 use crate::logs::Redacted;
 use crate::model::Model;
-use crate::policy::{Identity, Scope, TestCommand};
-use crate::trial::{Lab, Origin};
-use crate::verdict::{self, Basis, Class, RedLog, Verdict};
+use crate::policy::Identity;
+use crate::trial::Lab;
+use crate::verdict::{self, Basis, Class, Verdict};
 
 pub const COMMENT: &str = "review-comment.md";
 const TICKET: &str = "ticket.md";
-
-pub struct Request {
-    pub log: RedLog,
-    /// The commit that failed. Without it, the one that the log names, else HEAD.
-    pub commit: Option<Oid>,
-    /// The branch that failed, for the ledger. Without it, the current one.
-    pub branch: Option<String>,
-    /// Files that were changed in the checkout, and so may have had a part in the failure.
-    pub uncommitted: Vec<String>,
-    /// A revision. Without it, the ledger's last green run, else the merge base.
-    pub last_green: Option<String>,
-    /// The step that failed. Without it, nothing is run.
-    pub command: Option<TestCommand>,
-    /// Whether `command` is surely that step. If not, that it passes here makes no flake.
-    pub is_the_step: bool,
-    /// Overrides the policy's autofix scope.
-    pub scope: Option<Scope>,
-    /// Overrides the policy's time limit for the experiments.
-    pub time_limit: Option<Duration>,
-    /// Whose code the commit is. The agent's unmerged commits are untrusted whatever this says.
-    pub origin: Origin,
-    /// Whether to look for a fix.
-    pub fix: bool,
-    /// What the caller has to say about the limits of this triage.
-    pub notes: Vec<String>,
-}
-
-impl Request {
-    /// A verdict on the log alone.
-    pub fn new(log: RedLog) -> Self {
-        Self {
-            log,
-            commit: None,
-            branch: None,
-            uncommitted: Vec::new(),
-            last_green: None,
-            command: None,
-            is_the_step: false,
-            scope: None,
-            time_limit: None,
-            origin: Origin::Team,
-            fix: true,
-            notes: Vec::new(),
-        }
-    }
-}
 
 #[derive(Debug, Serialize)]
 pub struct Triaged {
@@ -105,10 +61,10 @@ impl Triaged {
 }
 
 /// Opens the project. The last triage's reports go first, because even this can fail.
-pub fn open_project(base: Option<&str>) -> Result<Project> {
+pub fn open_project() -> Result<Project> {
     let repo = Repo::discover(&env::current_dir()?)?;
     discard_reports(&repo);
-    Project::of(repo, base)
+    Project::of(repo, None)
 }
 
 pub fn triage(project: &Project, request: &Request) -> Result<Triaged> {
@@ -128,21 +84,11 @@ pub fn triage(project: &Project, request: &Request) -> Result<Triaged> {
         Some(verdict) => verdict,
         None => verdict::from_log(&request.log, &commit),
     };
-    let main = &verdict.main;
-    if (main.classification, main.basis) == (Class::Unknown, Basis::Log) && !request.log.is_empty()
-    {
-        job.consult_model(&mut verdict)?;
-    }
+    job.consult_model(&mut verdict)?;
     job.record_verdict(&verdict)?;
     let remedy = job.remedy(&verdict)?;
     verdict.notes.append(&mut job.notes);
-    let tokens = job
-        .model
-        .map(|model| model.usage())
-        .map_or_else(Tokens::default, |usage| Tokens {
-            input: usage.all_input(),
-            output: usage.output,
-        });
+    let tokens = job.tokens();
     let comment = project
         .redactor
         .redact(&comment::markdown(&verdict, &remedy, tokens));
@@ -185,7 +131,21 @@ impl Job<'_> {
         Ok(())
     }
 
+    fn tokens(&self) -> Tokens {
+        let usage = self.model.as_ref().map(Model::usage).unwrap_or_default();
+        Tokens {
+            input: usage.all_input(),
+            output: usage.output,
+        }
+    }
+
+    /// Asks a model about a log that neither experiments nor signatures explain.
     fn consult_model(&mut self, verdict: &mut Verdict) -> Result<()> {
+        let is_open =
+            verdict.main.classification == Class::Unknown && verdict.main.basis == Basis::Log;
+        if !is_open || self.request.log.is_empty() {
+            return Ok(());
+        }
         self.find_model(&verdict.commit)?;
         let Some(model) = &self.model else {
             return Ok(());
@@ -200,10 +160,10 @@ impl Job<'_> {
 
 fn discard_reports(repo: &Repo) {
     let folder = repo.root().join(super::project::REPORTS);
-    for name in [COMMENT, TICKET]
-        .into_iter()
-        .filter(|_| !folder.is_symlink())
-    {
+    if folder.is_symlink() {
+        return;
+    }
+    for name in [COMMENT, TICKET] {
         // One that cannot be removed cannot be replaced either, and that is reported.
         drop(fs::remove_file(folder.join(name)));
     }

@@ -23,8 +23,10 @@ impl Job<'_> {
                 culprit: culprit.cloned(),
             };
             let detail = format!("{}: {}", failure.classification, failure.summary);
-            let entry = Entry::new(action, detail).commit(&verdict.commit);
-            self.record(branch.iter().fold(entry, Entry::branch))?;
+            self.record(Entry {
+                branch: branch.clone(),
+                ..Entry::new(action, detail).commit(&verdict.commit)
+            })?;
         }
         Ok(())
     }

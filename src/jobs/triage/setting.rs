@@ -6,10 +6,14 @@ use anyhow::Result;
 
 use super::{Job, green};
 use crate::git::{Oid, Repo};
+use crate::jobs::branch::REMOTE;
 use crate::ledger::{Action, Event};
 use crate::policy::TestCommand;
 use crate::trial::{Origin, Scratch, TestId};
 use crate::verdict::{self, Baseline, Case, Verdict};
+
+/// How many commits each attempt fetches, to find a revision that a shallow clone lacks.
+const DEEPENINGS: [u32; 2] = [64, 4096];
 
 impl Job<'_> {
     pub(super) fn failing_commit(&mut self) -> Result<Oid> {
@@ -52,15 +56,6 @@ impl Job<'_> {
         let Some(lab) = &self.lab else {
             return Ok(None);
         };
-        let unmerged = repo.history(&project.base.commit, commit)?;
-        let by_agent = unmerged
-            .iter()
-            .any(|commit| config.is_agent(&commit.author));
-        let origin = if by_agent {
-            Origin::Untrusted
-        } else {
-            request.origin
-        };
         let case = Case {
             repo,
             config,
@@ -73,7 +68,7 @@ impl Job<'_> {
             uncommitted: uncommitted.flatten(),
             baseline,
             fork,
-            origin,
+            origin: self.origin_of(commit)?,
             time_limit: request
                 .time_limit
                 .unwrap_or(Duration::from_secs(config.triage.seconds)),
@@ -81,6 +76,17 @@ impl Job<'_> {
         };
         let verdict = verdict::judge(&case, lab);
         self.attempt("The experiments failed", verdict)
+    }
+
+    /// The agent's unmerged commits are untrusted, whatever the request says.
+    fn origin_of(&self, commit: &Oid) -> Result<Origin> {
+        let project = self.project;
+        let unmerged = project.repo.history(&project.base.commit, commit)?;
+        let mut authors = unmerged.iter().map(|commit| &commit.author);
+        if authors.any(|author| project.config.is_agent(author)) {
+            return Ok(Origin::Untrusted);
+        }
+        Ok(self.request.origin)
     }
 
     fn log_names(&self, commit: &Oid) -> bool {
@@ -134,9 +140,9 @@ impl Job<'_> {
 
 /// In a shallow clone, `HEAD~1` and the last green commit exist only once they are fetched.
 fn resolve_deeply(repo: &Repo, revision: &str, tip: &Oid) -> Result<Oid> {
-    for more in [64, 4096] {
+    for more in DEEPENINGS {
         if repo.is_shallow() && repo.try_resolve(revision)?.is_none() {
-            repo.deepen("origin", tip, more)?;
+            repo.deepen(REMOTE, tip, more)?;
         }
     }
     repo.resolve(revision)

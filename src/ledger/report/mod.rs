@@ -68,23 +68,15 @@ impl From<&Change> for Row {
             ticket: change.ticket.clone(),
             detail: change.detail.clone(),
             proposed: day_of(change.proposed),
-            state: match change {
-                Change {
-                    defect: Some(_), ..
-                } => "defect",
-                Change {
-                    merged: Some(_), ..
-                } => "merged",
-                Change {
-                    closed: Some(_), ..
-                } => "closed",
+            state: match (change.defect, &change.merged, change.closed) {
+                (Some(_), ..) => "defect",
+                (_, Some(_), _) => "merged",
+                (.., Some(_)) => "closed",
                 _ => "open",
             },
-            rework: match change {
-                Change {
-                    major_rework: true, ..
-                } => "major",
-                Change { reworked: true, .. } => "minor",
+            rework: match (change.major_rework, change.reworked) {
+                (true, _) => "major",
+                (_, true) => "minor",
                 _ => "none",
             },
             commits: change.commits.clone(),
@@ -138,16 +130,26 @@ pub struct Report {
 }
 
 impl Report {
-    /// The report on `agent` for the month that holds `day`.
-    pub fn of(ledger: &Ledger, agent: &Identity, day: Date) -> Result<Self> {
-        let settings = ledger.config.budget.clone();
-        let mut report = Self {
+    /// The report on `agent` for the month that holds `day`, or else for this one.
+    pub fn of(ledger: &Ledger, agent: &Identity, day: Option<Date>) -> Result<Self> {
+        let mut report = Self::empty(ledger, agent, day)?;
+        let changes = report.count_events(ledger)?;
+        for change in changes.all() {
+            if change.agent.name == agent.name {
+                report.count_change(change);
+            }
+        }
+        report.sum_spending();
+        Ok(report)
+    }
+
+    fn empty(ledger: &Ledger, agent: &Identity, day: Option<Date>) -> Result<Self> {
+        let (settings, today) = (ledger.config.budget.clone(), day_of(Timestamp::now()));
+        let from = day.unwrap_or(today).first_of_month();
+        Ok(Self {
             identity: agent.name.clone(),
-            from: day.first_of_month(),
-            to: day
-                .last_of_month()
-                .min(day_of(Timestamp::now()))
-                .max(day.first_of_month()),
+            from,
+            to: today.clamp(from, from.last_of_month()),
             damage: ledger.damage()?.map(|damage| damage.to_string()),
             commits: 0,
             merged: 0,
@@ -168,49 +170,49 @@ impl Report {
             days: BTreeMap::new(),
             pull_requests: Vec::new(),
             incidents: Vec::new(),
-            autonomy: Standing::of(ledger, &ledger.config, agent)?,
+            autonomy: ledger.standing(agent)?,
             settings,
-        };
-        let (mut changes, mut flaky) = (Changes::default(), BTreeMap::new());
-        let mut builds = BTreeMap::new();
+        })
+    }
+
+    /// Counts what single events tell, and returns the changes that they add up to.
+    fn count_events(&mut self, ledger: &Ledger) -> Result<Changes> {
+        let mut changes = Changes::default();
+        let (mut flaky, mut builds) = (BTreeMap::new(), BTreeMap::new());
         ledger.each(|event| {
             changes.apply(&event);
-            let about_agent = changes
-                .index_of(&event)
-                .is_some_and(|index| changes.all()[index].agent.name == agent.name);
-            if event.identity == agent.name {
-                report.count_spending(&event);
+            if event.identity == self.identity {
+                self.count_spending(&event);
             }
-            if report.covers(event.ts) {
-                // One build leaves an event for each step, and for each cause of failure.
-                let green = matches!(event.action, Action::GreenRun { .. });
-                if about_agent && (green || matches!(event.action, Action::Verdict { .. })) {
-                    *builds.entry(event.commit.clone()).or_insert(true) &= green;
-                }
-                report.count(event, about_agent, &mut flaky);
+            if !self.covers(event.ts) {
+                return;
             }
+            let own = changes
+                .about(&event)
+                .filter(|change| change.agent.name == self.identity);
+            // One build leaves an event for each step, and for each cause of failure.
+            let green = matches!(event.action, Action::GreenRun { .. });
+            if own.is_some() && (green || matches!(event.action, Action::Verdict { .. })) {
+                *builds.entry(event.commit.clone()).or_insert(true) &= green;
+            }
+            self.count(event, own, &mut flaky);
         })?;
-        for change in changes
-            .all()
-            .iter()
-            .filter(|change| change.agent.name == agent.name)
-        {
-            report.count_change(change);
+        for green in builds.into_values() {
+            self.ci_pass_rate.add(green);
         }
-        builds
-            .into_values()
-            .for_each(|green| report.ci_pass_rate.add(green));
-        report.flakiest_tests = ranked(flaky).into_iter().take(FLAKIEST_SHOWN).collect();
-        for tally in report.days.values() {
-            (report.spent, report.reserved) =
-                (report.spent + tally.spent, report.reserved + tally.reserved);
+        self.flakiest_tests = ranked(flaky).into_iter().take(FLAKIEST_SHOWN).collect();
+        Ok(changes)
+    }
+
+    fn sum_spending(&mut self) {
+        for tally in self.days.values() {
+            self.spent = self.spent + tally.spent;
+            self.reserved = self.reserved + tally.reserved;
         }
-        let Self { spent, merged, .. } = report;
-        report.per_merged_change = (merged > 0).then(|| Amount {
-            tokens: spent.tokens / merged,
-            cost_micros: spent.cost_micros / merged,
+        self.per_merged_change = (self.merged > 0).then(|| Amount {
+            tokens: self.spent.tokens / self.merged,
+            cost_micros: self.spent.cost_micros / self.merged,
         });
-        Ok(report)
     }
 
     fn covers(&self, at: Timestamp) -> bool {
@@ -241,8 +243,10 @@ impl Report {
         }
     }
 
-    fn count(&mut self, event: Event, about_agent: bool, flaky: &mut BTreeMap<String, u64>) {
+    /// `own` is the agent's change that the event is about, if any.
+    fn count(&mut self, event: Event, own: Option<&Change>, flaky: &mut BTreeMap<String, u64>) {
         let (day, by_agent) = (event.day(), event.identity == self.identity);
+        let about_agent = own.is_some();
         let mut incident = |kind| {
             self.incidents.push(Incident {
                 day,
@@ -252,17 +256,15 @@ impl Report {
         };
         let mut block = |kind| *self.blocks.entry(kind).or_default() += 1;
         match event.action {
-            Action::Proposed { .. } | Action::AutofixBranch { .. } if by_agent => self.commits += 1,
+            _ if by_agent && event.action.is_offer() => self.commits += 1,
             Action::Review { decision } if about_agent => {
                 self.approvals.add(decision == Decision::Approve)
             }
-            Action::Verdict { class, tests, .. } => {
-                for test in tests.into_iter().filter(|_| by_agent && class == "flake") {
+            Action::Verdict { class, tests, .. } if by_agent => {
+                for test in tests.into_iter().filter(|_| class == "flake") {
                     *flaky.entry(test).or_default() += 1;
                 }
-                if by_agent {
-                    *self.verdicts.entry(class).or_default() += 1;
-                }
+                *self.verdicts.entry(class).or_default() += 1;
             }
             Action::ScopeRefusal { paths } if by_agent && paths.is_empty() => {
                 block("escalated to a human")

@@ -166,3 +166,14 @@ fn review_and_merge_hold_a_branch_to_the_ticket_that_it_was_proven_against() {
         .exits(1)
         .says("fails the proof");
 }
+
+#[test]
+fn a_remote_branch_whose_name_starts_with_head_is_found() {
+    let sample = Sample::with(&[("deputy.toml", "test = \"true\"\n")]);
+    sample.git(&["switch", "-q", "--detach"]);
+    let head = sample.commit("Add notes", &[("NOTES.md", "Notes\n")]);
+    sample.git(&["update-ref", "refs/remotes/origin/HEADERS", &head]);
+    sample.git(&["switch", "-q", "main"]);
+    sample.deputy(&["prove", "HEADERS"]).exits(0);
+    assert_eq!(sample.ledger()[0]["commit"], head);
+}

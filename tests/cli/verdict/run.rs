@@ -89,3 +89,15 @@ fn uncommitted_work_neither_hides_a_committed_defect_nor_counts_as_a_green_run()
     assert_culprit(&verdict, &culprit, &["src/price.py:3"]);
     assert_has(&verdict["notes"], "uncommitted changes");
 }
+
+#[test]
+fn a_forge_that_is_not_there_costs_the_comment_and_leaves_one_result() {
+    let sample = shop(&[]);
+    let run = |step: &str| sample.run_step(&["--json", "--pr", "1"], &["sh", "-c", step]);
+    assert_eq!(
+        run("true").exits(0).says("no comment").json()["passed"],
+        true
+    );
+    let verdict = run("echo out; exit 7").exits(7).says("no comment").json();
+    assert_eq!(verdict["classification"], "unknown");
+}

@@ -117,6 +117,23 @@ fn a_commit_after_the_approval_needs_a_new_one() {
 }
 
 #[test]
+fn bringing_a_branch_up_to_date_is_no_rework() {
+    let sample = proposed();
+    sample.commit("Add notes", &[("NOTES.md", "Notes\n")]);
+    sample.git(&["checkout", "-q", SHELL_BRANCH]);
+    sample.git(&["merge", "-q", "--no-edit", "main"]);
+    sample
+        .deputy(&["review", SHELL_BRANCH, "--approve"])
+        .exits(0);
+    sample.deputy(&["merge", SHELL_BRANCH]).exits(0);
+    assert!(
+        sample
+            .actions()
+            .ends_with(&["review".to_owned(), "merged".to_owned()])
+    );
+}
+
+#[test]
 fn the_result_of_the_merge_is_what_is_tested() {
     let sample = approved();
     sample.commit(

@@ -2,9 +2,7 @@
 
 use bstr::ByteSlice;
 use deputy::git::{Import, Oid, Repo};
-use deputy::ledger::{
-    Action, BRANCH, Budget, Call, Decision, Entry, Ledger, Report, Standing, Usage,
-};
+use deputy::ledger::{Action, BRANCH, Budget, Call, Decision, Entry, Ledger, Report, Usage};
 use deputy::logs::Redactor;
 use deputy::policy::{Config, Identity};
 use itertools::Itertools;
@@ -100,8 +98,8 @@ fn damage_to_events_is_found_and_the_ledger_can_still_be_read() {
             return assert!(FILES[number] == "state.json" && bytes.contains_str("format"));
         };
         assert!(number == 1 || health.sound == (bytes == samples[0]));
-        Standing::of(&ledger, &config, &agent).unwrap();
-        let report = Report::of(&ledger, &agent, today).unwrap();
+        ledger.standing(&agent).unwrap();
+        let report = Report::of(&ledger, &agent, Some(today)).unwrap();
         assert!(!report.to_text().is_empty() && report.to_html().contains("deputy-bot"));
     });
 }

@@ -22,6 +22,14 @@ const POLL: Timespec = Timespec {
 /// this long.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Where the step's output is passed on to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Echo {
+    Unchanged,
+    /// Keeps standard output free for a result.
+    AllToStderr,
+}
+
 pub struct Step {
     child: Option<Child>,
     /// Each open pipe, and where its bytes go.
@@ -36,12 +44,11 @@ pub struct Step {
 }
 
 impl Step {
-    /// With `to_stderr`, standard output is kept free.
-    pub fn start(argv: &[String], to_stderr: bool) -> Result<Self> {
+    pub fn start(argv: &[String], echo: Echo) -> Result<Self> {
         let (errors, error_end) = io::pipe()?;
         let mut pipes: Vec<(_, Box<dyn Write>)> = vec![(errors, Box::new(io::stderr()))];
         // One pipe keeps the order of the two streams.
-        let output_end = if to_stderr || same_file(io::stdout(), io::stderr()) {
+        let output_end = if echo == Echo::AllToStderr || same_file(io::stdout(), io::stderr()) {
             error_end.try_clone()?
         } else {
             let (output, output_end) = io::pipe()?;
@@ -99,15 +106,7 @@ impl Step {
         };
         if let Some(exit) = child.try_wait()? {
             let code = exit.code().unwrap_or(128 + exit.signal().unwrap_or(0));
-            let words = match code {
-                124 => Some("The command timed out (exit status 124)".to_owned()),
-                129..=159 => Some(format!(
-                    "The command was ended by signal {} (exit status {code})",
-                    code - 128
-                )),
-                _ => None,
-            };
-            self.end(code as u8, words);
+            self.end(code as u8, unspoken_end(code));
         } else if interrupt::requested()
             && self.interrupted.get_or_insert_with(Instant::now).elapsed() > GRACE
         {
@@ -156,6 +155,16 @@ impl Read for Step {
         }
         self.last_words.read(buffer)
     }
+}
+
+/// What a shell's status tells of a command that was stopped, and so could not say it.
+fn unspoken_end(code: i32) -> Option<String> {
+    let how = match code {
+        124 => "timed out".to_owned(),
+        129..=159 => format!("was ended by signal {}", code - 128),
+        _ => return None,
+    };
+    Some(format!("The command {how} (exit status {code})"))
 }
 
 fn same_file(one: impl AsFd, other: impl AsFd) -> bool {
