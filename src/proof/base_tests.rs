@@ -1,5 +1,7 @@
 //! Base's tests, scripts and test configuration still accept the new code.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -33,31 +35,20 @@ pub fn check(
         let message = "Base's inline tests are unchanged and pass, but compile only with the branch's imports or helpers.";
         return Ok(vec![Finding::advice(ID, message)]);
     }
-    let status_in = |run: Option<&Outcome>, id: &TestId| status_of(&run?.tests, id);
     // Where a new test shares a file with new code, it cannot be taken out.
-    let is_new =
-        |id: &TestId| status_in(base, id).is_none() && written.added().any(|test| test.is(id));
-    let failed = failing(crossed)
-        .filter(|id| !written.may_change(id) && !is_new(id))
-        .collect_vec();
-    // Base's whole run may have been left out, or have stopped at an earlier failure.
-    let unseen = failed
-        .iter()
-        .filter(|id| !id.is_whole() && status_in(base, id).is_none());
-    let asked = match base.is_some_and(Outcome::passed) {
-        true => None,
-        false => trials.some_on_base(&unseen.map(|id| family(id)).unique().collect_vec())?,
-    };
+    let is_new = |id: &TestId| status_in(base, id).is_none() && written.added().any(|it| it.is(id));
+    let failed = failing(crossed).filter(|id| !written.may_change(id) && !is_new(id));
+    let failed = failed.collect_vec();
+    let asked = ask_base(&failed, base, trials)?;
     let on_base = |id: &TestId| status_in(base, id).or(status_in(asked.as_deref(), id));
-    let (old, broken): (Vec<&TestId>, Vec<&TestId>) = failed
-        .into_iter()
-        .partition(|id| on_base(id).is_some_and(TestStatus::is_failure));
+    let was_red = |id: &&TestId| on_base(id).is_some_and(TestStatus::is_failure);
+    let (old, broken): (Vec<_>, Vec<_>) = failed.into_iter().partition(was_red);
 
     let mut findings = Vec::new();
     if !broken.is_empty() {
-        let doubt = match base.is_some_and(Outcome::passed)
-            || broken.iter().all(|id| on_base(id).is_some())
-        {
+        let is_sure =
+            base.is_some_and(Outcome::passed) || broken.iter().all(|id| on_base(id).is_some());
+        let doubt = match is_sure {
             true => "",
             false => " Not all were run on base, so they may fail there too.",
         };
@@ -81,6 +72,24 @@ pub fn check(
         findings.push(placed(finding, written, &old));
     }
     Ok(findings)
+}
+
+fn status_in(run: Option<&Outcome>, id: &TestId) -> Option<TestStatus> {
+    status_of(&run?.tests, id)
+}
+
+/// Runs on base the tests that its whole run did not reach: it was left out, or stopped at a failure.
+fn ask_base(
+    tests: &[&TestId],
+    base: Option<&Outcome>,
+    trials: &mut Trials,
+) -> Result<Option<Arc<Outcome>>> {
+    if base.is_some_and(Outcome::passed) {
+        return Ok(None);
+    }
+    let is_unseen = |id: &&TestId| !id.is_whole() && status_in(base, id).is_none();
+    let unseen = tests.iter().copied().filter(is_unseen).map(family);
+    trials.some_on_base(&unseen.unique().collect_vec())
 }
 
 fn asserted(outcome: &Outcome, id: &TestId) -> bool {

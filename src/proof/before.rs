@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::change::defines;
 use super::description::Map;
 use super::finding::listed;
 use super::outcomes::{failing, family, names_tests, passing};
@@ -14,7 +15,7 @@ use super::trials::{MAX_NARROWED_TESTS, Purpose, Trials};
 use super::written::Written;
 use super::{Change, Finding, Harness};
 use crate::git::Oid;
-use crate::syntax::{Source, is_test_path};
+use crate::syntax::is_test_path;
 use crate::trial::runner::{Runner, status_of};
 use crate::trial::{Outcome, TestId};
 
@@ -261,13 +262,10 @@ fn is_doctest(change: &Change, id: &TestId) -> bool {
 
 fn documents_new_item(change: &Change, id: &TestId) -> bool {
     let item = id.name.rsplit([':', '.', ' ']).next().unwrap_or_default();
-    let defines = |path: &str, bytes: Option<&[u8]>| {
-        let source = bytes.and_then(|bytes| Source::parse(path, bytes));
-        source.is_some_and(|source| source.symbols().iter().any(|symbol| symbol.name == item))
-    };
-
-    change.paths().any(|path| defines(path, change.after(path)))
+    change
+        .paths()
+        .any(|path| defines(path, change.after(path), item))
         && !change
             .paths()
-            .any(|path| defines(path, change.before(path)))
+            .any(|path| defines(path, change.before(path), item))
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::git::{FileDiff, Oid, Repo, TreeEntry};
 use crate::policy::{Config, Scope, TestCommand, Ticket};
+use crate::syntax::Source;
 
 #[derive(Debug, Clone)]
 pub struct Claim {
@@ -106,4 +107,10 @@ fn contents<'a>(
     let blobs = repo.read_objects(files.iter().map(|entry| &entry.id))?;
     let pair = |(entry, blob): (&TreeEntry, Option<_>)| Some((entry.path.clone(), blob?));
     Ok(files.into_iter().zip(blobs).filter_map(pair).collect())
+}
+
+/// Whether one side of a changed file has a symbol of this name.
+pub fn defines(path: &str, side: Option<&[u8]>, name: &str) -> bool {
+    let source = side.and_then(|bytes| Source::parse(path, bytes));
+    source.is_some_and(|source| source.symbols().iter().any(|it| it.name == name))
 }

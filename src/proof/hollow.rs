@@ -1,9 +1,11 @@
 //! Finds tests that run none of the code. One that is empty is red on base whenever an import
 //! beside it is, and one that searches the source for a word is red until the word is there.
 
+use std::path::Path;
+
 use itertools::Itertools;
 
-use super::Change;
+use super::change::{Change, defines};
 use crate::pattern;
 use crate::syntax::{Language, Routine, TestCase, is_test_path};
 
@@ -56,16 +58,24 @@ fn only_reads_source(test: &Routine, routines: &[Routine], change: &Change) -> b
             || handles_text.is_match(name)
             || parts.iter().any(|part| is_frame(part, name))
     };
-    let file_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
-    let is_changed_code = |token: &str| {
-        let named = token.trim_matches('"');
-        let mut changed = change.paths().filter(|path| !is_test_path(path));
-        token.starts_with('"')
-            && Language::of(named).is_some()
-            && changed.any(|path| file_name(path) == file_name(named))
+    let changed = || {
+        change
+            .paths()
+            .filter(|path| !is_test_path(path) && Language::of(path).is_some())
+    };
+    let names_changed = |token: &str| {
+        let named = Path::new(token.trim_matches('"')).file_name();
+        token.starts_with('"') && changed().any(|path| Path::new(path).file_name() == named)
+    };
+    let callees = || code.iter().flat_map(|tokens| tokens.callees());
+    // The change may itself be to a function called `search` or `count`.
+    let defines_callee = |path: &str| {
+        let mut others = callees().filter(|name| *name != test.name);
+        others.any(|name| defines(path, change.after(path), name))
     };
     let tokens = || code.iter().flat_map(|tokens| tokens.iter());
-    code.iter().flat_map(|it| it.callees()).all(is_inert)
+    callees().all(is_inert)
         && tokens().any(|token| reads.is_match(token))
-        && tokens().any(|token| token == "getsource" || is_changed_code(token))
+        && tokens().any(|token| token == "getsource" || names_changed(token))
+        && !changed().any(defines_callee)
 }
