@@ -94,6 +94,12 @@ impl Repo {
         Err(update.failure(&output))
     }
 
+    /// `name`, `name-2` and so on.
+    pub fn numbered_branches(name: &str) -> impl Iterator<Item = String> {
+        let later = (2..).map(move |number| format!("{name}-{number}"));
+        [name.to_owned()].into_iter().chain(later)
+    }
+
     /// Makes a branch named `name`, or `name-2` and so on if that is taken here or on `origin`, and
     /// returns its name. A branch that is already at `commit` is reused. No branch is ever moved.
     ///
@@ -106,12 +112,12 @@ impl Repo {
         announce: impl FnOnce(&str) -> Result<()>,
     ) -> Result<String> {
         let _turn = self.lock("branches")?;
-        let mut free = name.to_owned();
-        for number in 2.. {
+        let mut free = String::new();
+        for next in Self::numbered_branches(name) {
+            free = next;
             if self.known_branch(&free)?.is_none_or(|head| head == *commit) {
                 break;
             }
-            free = format!("{name}-{number}");
         }
         interrupt::postponed(|| {
             announce(&free)?;

@@ -14,12 +14,6 @@ pub fn is_agents(name: &str) -> bool {
     name.starts_with(TICKET) || name.starts_with(FIX)
 }
 
-/// `first`, and the names that [`Repo::create_branch`] goes on to where that is taken.
-pub fn numbered(first: &str) -> impl Iterator<Item = String> {
-    let later = (2..).map(move |number| format!("{first}-{number}"));
-    [first.to_owned()].into_iter().chain(later)
-}
-
 /// A branch here, else one of the remote's as last fetched, else any revision.
 pub fn resolve(repo: &Repo, name: &str) -> Result<Oid> {
     match repo.known_branch(name)? {

@@ -24,11 +24,7 @@ pub enum Period {
 
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Run => "run",
-            Self::Day => "day",
-            Self::Month => "month",
-        })
+        self.serialize(f)
     }
 }
 

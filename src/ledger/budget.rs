@@ -29,7 +29,6 @@ pub struct Call {
     pub output: u64,
     /// The smallest output cap that is still of use.
     pub min_output: u64,
-    /// A hash of what is sent.
     pub request_hash: String,
 }
 
@@ -63,13 +62,11 @@ impl Reservation {
 /// Why a model call may not be made. Each message says who can change that, and how.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Denied {
-    /// It does not fit a limit.
     Exhausted(String),
     /// There is a limit in money, and this model has no price.
     Unpriced(String),
     /// The reservation could not be recorded in the shared ledger, for this reason.
     Unrecorded(String),
-    /// The ledger fails verification.
     Damaged(Damage),
 }
 

@@ -22,9 +22,7 @@ pub struct Usage {
     pub input: u64,
     /// Output tokens, thinking included.
     pub output: u64,
-    /// Input tokens read from the prompt cache.
     pub cache_read: u64,
-    /// Input tokens written to the prompt cache.
     pub cache_write: u64,
 }
 
@@ -36,7 +34,6 @@ impl Usage {
             .saturating_add(self.cache_write)
     }
 
-    /// Every token.
     pub fn total(&self) -> u64 {
         self.all_input().saturating_add(self.output)
     }
@@ -54,9 +51,8 @@ impl AddAssign for Usage {
 /// Tokens with their cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Amount {
-    /// A number of tokens.
     pub tokens: u64,
-    /// Their cost in millionths of the currency's unit; 0 for a model without a price.
+    /// In millionths of the currency's unit; 0 for a model without a price.
     pub cost_micros: u64,
 }
 
@@ -81,7 +77,6 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Spent and reserved together.
     pub fn used(&self) -> Amount {
         self.spent + self.reserved
     }

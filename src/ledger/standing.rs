@@ -32,11 +32,10 @@ pub struct Step {
 }
 
 /// One agent's level, and how it came about.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Standing {
     pub identity: String,
     pub level: Level,
-    /// Why it is at that level.
     pub reason: String,
     /// Clean merged pull requests in a row.
     pub streak: usize,
@@ -56,10 +55,9 @@ impl Ledger {
             identity: agent.name.clone(),
             level: ladder.level(),
             reason: "this is the starting level".to_owned(),
-            streak: 0,
-            history: Vec::new(),
             ladder,
             settings: self.config.autonomy.clone(),
+            ..Standing::default()
         };
         let (mut changes, mut promotions) = (Changes::default(), HashSet::new());
         let mut failure = None;
@@ -160,7 +158,6 @@ impl Standing {
         self.level >= Level::UNASSIGNED
     }
 
-    /// The level that it started at.
     pub(super) fn start(&self) -> Level {
         self.settings.start
     }

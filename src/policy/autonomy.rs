@@ -21,7 +21,7 @@ pub enum Signal {
 }
 
 /// One identity's place on the ladder.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Ladder {
     start: Level,
     earned: Level,

@@ -31,6 +31,7 @@ pub fn failure(
         probe,
         what: name(&tests).unwrap_or_else(|| code(&case.command.to_string())),
         cause: examined.cause.as_ref(),
+        can_pass,
     };
     let (what, head) = (&words.what, words.record(&probe.head));
     let failure = match &examined.finding {
@@ -57,7 +58,7 @@ pub fn failure(
         Finding::Outside { cleared: false } => {
             words.env(format!("The cause is still there: {what} {head}."))
         }
-        Finding::Flaky(flake) => words.flaky(flake, can_pass),
+        Finding::Flaky(flake) => words.flaky(flake),
         Finding::FromEarlier(commit) => Failure::new(
             Class::Unknown,
             format!(
@@ -134,6 +135,7 @@ struct Words<'a> {
     probe: &'a Probe<'a>,
     what: String,
     cause: Option<&'a Cause>,
+    can_pass: bool,
 }
 
 impl Words<'_> {
@@ -251,7 +253,7 @@ impl Words<'_> {
         }
     }
 
-    fn flaky(&self, flake: &Flake, can_pass: bool) -> Failure {
+    fn flaky(&self, flake: &Flake) -> Failure {
         let what = &self.what;
         let summary = if flake.introduced {
             let who = flake
@@ -262,7 +264,7 @@ impl Words<'_> {
                 "{what} is flaky, and this change introduced that{}. Fix it: a retry would only hide it.",
                 who.map(|who| format!(" with {who}")).unwrap_or_default()
             )
-        } else if can_pass {
+        } else if self.can_pass {
             format!("{what} passes and fails on the same code. Retry the job.")
         } else {
             format!(

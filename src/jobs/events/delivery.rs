@@ -6,7 +6,7 @@ use super::desk::Desk;
 use super::publish::Offer;
 use super::{Occasion, gate};
 use crate::forge::{Issue, Pull, PullState, Thread};
-use crate::jobs::branch;
+use crate::git::Repo;
 use crate::jobs::work::{self, Outcome, Worked};
 use crate::ledger::{Action, Entry};
 use crate::policy::{TestCommand, Ticket};
@@ -134,7 +134,7 @@ fn earlier_work(desk: &Desk, ticket: &Ticket, issue: Option<u64>) -> Result<Opti
 
 /// Fetches the branches that earlier attempts left on the forge, so that a new one gets a new name.
 fn reserve_names(desk: &Desk, first: &str) -> Result<()> {
-    for name in branch::numbered(first) {
+    for name in Repo::numbered_branches(first) {
         if desk.fetch_branch(&name)?.is_none() {
             break;
         }

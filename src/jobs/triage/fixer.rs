@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::back_out::{self, BackOut};
 use super::{Fix, FixKind, Job, Remedy};
 use crate::agent::{self, Defect, Ending, Workshop};
-use crate::git::{Commit, Merge, Oid};
+use crate::git::{Commit, Merge, Oid, Repo};
 use crate::jobs::branch;
 use crate::ledger::{Action, Entry};
 use crate::policy::{Scope, TestCommand};
@@ -60,7 +60,7 @@ impl<'a, 'j> Fixer<'a, 'j> {
     /// Takes a branch that an earlier triage of this failure made, if it still turns the commit green.
     fn reuse(&mut self) -> Result<()> {
         let (repo, first) = (&self.job.project.repo, self.branch_name());
-        for branch in branch::numbered(&first) {
+        for branch in Repo::numbered_branches(&first) {
             let Some(tip) = repo.known_branch(&branch)? else {
                 break;
             };

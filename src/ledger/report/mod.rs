@@ -93,7 +93,7 @@ struct Incident {
 }
 
 /// One month of one agent.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Report {
     identity: String,
     /// The first day of the month.
@@ -132,7 +132,18 @@ pub struct Report {
 impl Report {
     /// The report on `agent` for the month that holds `day`, or else for this one.
     pub fn of(ledger: &Ledger, agent: &Identity, day: Option<Date>) -> Result<Self> {
-        let mut report = Self::empty(ledger, agent, day)?;
+        let (settings, today) = (ledger.config.budget.clone(), day_of(Timestamp::now()));
+        let from = day.unwrap_or(today).first_of_month();
+        let mut report = Self {
+            identity: agent.name.clone(),
+            from,
+            to: today.clamp(from, from.last_of_month()),
+            damage: ledger.damage()?.map(|damage| damage.to_string()),
+            limit: settings.limits(&agent.name).tokens.unwrap_or_default(),
+            autonomy: ledger.standing(agent)?,
+            settings,
+            ..Self::default()
+        };
         let changes = report.count_events(ledger)?;
         for change in changes.all() {
             if change.agent.name == agent.name {
@@ -141,38 +152,6 @@ impl Report {
         }
         report.sum_spending();
         Ok(report)
-    }
-
-    fn empty(ledger: &Ledger, agent: &Identity, day: Option<Date>) -> Result<Self> {
-        let (settings, today) = (ledger.config.budget.clone(), day_of(Timestamp::now()));
-        let from = day.unwrap_or(today).first_of_month();
-        Ok(Self {
-            identity: agent.name.clone(),
-            from,
-            to: today.clamp(from, from.last_of_month()),
-            damage: ledger.damage()?.map(|damage| damage.to_string()),
-            commits: 0,
-            merged: 0,
-            merge_rate: Ratio::default(),
-            rework: Ratio::default(),
-            ci_pass_rate: Ratio::default(),
-            approvals: Ratio::default(),
-            defects: 0,
-            blocks: BTreeMap::new(),
-            verdicts: BTreeMap::new(),
-            flakiest_tests: Vec::new(),
-            limit: settings.limits(&agent.name).tokens.unwrap_or_default(),
-            spent: Amount::default(),
-            reserved: Amount::default(),
-            per_merged_change: None,
-            unpriced_tokens: 0,
-            tokens_by_model: BTreeMap::new(),
-            days: BTreeMap::new(),
-            pull_requests: Vec::new(),
-            incidents: Vec::new(),
-            autonomy: ledger.standing(agent)?,
-            settings,
-        })
     }
 
     /// Counts what single events tell, and returns the changes that they add up to.

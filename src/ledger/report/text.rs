@@ -1,8 +1,8 @@
 //! The report for a terminal.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
-use super::Report;
+use super::{Incident, Report, Row};
 use crate::count::grouped;
 
 const BAR_WIDTH: u64 = 20;
@@ -12,69 +12,49 @@ const ROWS_SHOWN: usize = 15;
 impl Report {
     /// The report as plain text.
     pub fn to_text(&self) -> String {
-        let mut lines = vec![format!(
-            "{} ({} to {}, UTC)",
-            self.title(),
-            self.from,
-            self.to
-        )];
-        lines.extend(
-            self.damage
-                .iter()
-                .map(|damage| format!("These figures cannot be trusted: {damage}.")),
-        );
-        lines.push(String::new());
-        lines.extend(
-            self.headlines()
-                .map(|(label, figure, basis)| format!("  {label:<17}{figure:>9}   {basis}")),
-        );
-
-        let mut section = |title: &str, rows: Vec<String>| {
-            let hidden = rows.len().saturating_sub(ROWS_SHOWN);
-            lines.extend([String::new(), title.to_owned()]);
-            lines.extend(rows.is_empty().then(|| "  none".to_owned()));
-            lines
-                .extend((hidden > 0).then(|| format!("  ({hidden} earlier ones are on the page)")));
-            lines.extend(
-                rows[hidden..]
-                    .iter()
-                    .map(|row| format!("  {}", row.replace(['\n', '\r'], " "))),
-            );
-        };
-        section("Spending", vec![self.spending_summary()]);
-        let mut ladder = vec![self.autonomy_summary()];
-        ladder.extend(self.level_changes().map(|step| {
-            format!(
-                "{}  level {}: {}",
-                step.ts.strftime("%F"),
-                step.level,
-                step.reason
-            )
-        }));
-        section("Autonomy", ladder);
-        for (title, counts) in self.rankings() {
-            section(title, bars(&counts));
+        let mut text = format!("{} ({} to {}, UTC)\n", self.title(), self.from, self.to);
+        if let Some(damage) = &self.damage {
+            text += &format!("These figures cannot be trusted: {damage}.\n");
         }
-        let pull_requests = self.pull_requests.iter().map(|row| {
-            let commits = row.commits.iter().map(|commit| commit.short()).join(" ");
-            let rework = if row.rework == "none" {
-                String::new()
-            } else {
-                format!(", {} rework", row.rework)
-            };
-            format!(
-                "{}  {:<6}  {} ({commits}{rework})",
-                row.proposed, row.state, row.branch
-            )
+        for (label, figure, basis) in self.headlines() {
+            text += &format!("\n  {label:<17}{figure:>9}   {basis}");
+        }
+        text += &section("Spending", [self.spending_summary()]);
+        let moves = self.level_changes().map(|step| {
+            let day = step.ts.strftime("%F");
+            format!("{day}  level {}: {}", step.level, step.reason)
         });
-        section("Pull requests", pull_requests.collect());
-        let incidents = self
-            .incidents
-            .iter()
-            .map(|incident| format!("{}  {}: {}", incident.day, incident.kind, incident.detail));
-        section("Incidents", incidents.collect());
-        lines.join("\n")
+        text += &section("Autonomy", chain([self.autonomy_summary()], moves));
+        for (title, counts) in self.rankings() {
+            text += &section(title, bars(&counts));
+        }
+        text += &section("Pull requests", self.pull_requests.iter().map(pull_request));
+        let incident = |it: &Incident| format!("{}  {}: {}", it.day, it.kind, it.detail);
+        text + &section("Incidents", self.incidents.iter().map(incident))
     }
+}
+
+fn section(title: &str, rows: impl IntoIterator<Item = String>) -> String {
+    let mut rows = Vec::from_iter(rows);
+    if rows.is_empty() {
+        rows.push("none".to_owned());
+    } else if let Some(hidden @ 1..) = rows.len().checked_sub(ROWS_SHOWN) {
+        rows.splice(
+            ..hidden,
+            [format!("({hidden} earlier ones are on the page)")],
+        );
+    }
+    let rows = rows.iter().map(|row| row.replace(['\n', '\r'], " "));
+    format!("\n\n{title}\n  {}", rows.format("\n  "))
+}
+
+fn pull_request(row: &Row) -> String {
+    let mut about = row.commits.iter().map(|commit| commit.short()).join(" ");
+    if row.rework != "none" {
+        about += &format!(", {} rework", row.rework);
+    }
+    let (day, state, branch) = (row.proposed, row.state, &row.branch);
+    format!("{day}  {state:<6}  {branch} ({about})")
 }
 
 fn bars(counts: &[(String, u64)]) -> Vec<String> {
