@@ -77,9 +77,7 @@ impl<'a> Draft<'a> {
             if bytes.as_ref().is_some_and(|bytes| is_broken(path, bytes))
                 && !self
                     .task
-                    .shop
-                    .repo
-                    .read(self.task.start, path)?
+                    .original(path)?
                     .is_some_and(|old| is_broken(path, &old))
             {
                 return Ok(Some(path));
@@ -107,7 +105,7 @@ impl<'a> Draft<'a> {
     fn bytes(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         match self.edits.get(path) {
             Some(edited) => Ok(edited.clone()),
-            None => self.task.shop.repo.read(self.task.start, path),
+            None => self.task.original(path),
         }
     }
 

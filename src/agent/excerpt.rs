@@ -30,6 +30,17 @@ impl Excerpt {
             code,
         }
     }
+
+    /// The function's own name, or else the file's.
+    pub fn name(&self) -> &str {
+        self.function.as_deref().map_or(&self.path, last_name)
+    }
+
+    /// The class of a method.
+    pub fn owner(&self) -> Option<&str> {
+        let outer = self.function.as_deref()?.strip_suffix(self.name())?;
+        words(outer).last()
+    }
 }
 
 /// Where these lines are in `text`, without the last one's line break.
@@ -62,4 +73,18 @@ pub fn last_name(qualified: &str) -> &str {
         .next()
         .unwrap_or(qualified)
         .trim()
+}
+
+pub fn words(code: &str) -> impl Iterator<Item = &str> {
+    let parts = code.split(|c: char| !c.is_alphanumeric() && c != '_');
+    parts.filter(|word| !word.is_empty())
+}
+
+pub fn uses(code: &str, name: &str) -> bool {
+    words(code).any(|word| word == name)
+}
+
+/// How alike two texts are, from 0 to 1.
+pub fn likeness(one: &str, other: &str) -> f32 {
+    similar::TextDiff::from_chars(one.trim(), other.trim()).ratio()
 }

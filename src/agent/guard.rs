@@ -1,8 +1,12 @@
 //! Decides whether the model may write to a path. No prompt has a say in it.
 
-use anyhow::Result;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
-use crate::git::{Mode, Oid, Repo};
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use crate::git::{Mode, Oid, Repo, TreeEntry};
 use crate::policy::{RepoPath, Scope};
 
 /// A write that the rules forbid. It ends the run.
@@ -18,6 +22,8 @@ pub struct Guard<'a> {
     pub tree: &'a Oid,
     pub scope: &'a Scope,
     pub protected: Scope,
+    /// The folders of `tree` that have been listed.
+    pub folders: Mutex<HashMap<String, Vec<TreeEntry>>>,
 }
 
 impl Guard<'_> {
@@ -50,14 +56,17 @@ impl Guard<'_> {
 
     /// What stands in the tree that would make a write to `path` land somewhere else.
     fn obstacle(&self, path: &str) -> Result<Option<String>> {
-        let mut folder = "";
+        let (mut folder, mut folders) = ("", self.folders.lock());
         for end in path
             .match_indices('/')
             .map(|(at, _)| at)
             .chain([path.len()])
         {
             let part = &path[..end];
-            let entries = self.repo.list_folder(self.tree, folder)?;
+            let entries = match folders.entry(folder.to_owned()) {
+                Entry::Occupied(listed) => listed.into_mut(),
+                Entry::Vacant(new) => new.insert(self.repo.list_folder(self.tree, folder)?),
+            };
             let Some(entry) = entries.iter().find(|entry| entry.path == part) else {
                 let twin = entries
                     .iter()

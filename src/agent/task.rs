@@ -1,12 +1,15 @@
 //! A ticket or a defect, in the terms that both methods need.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
+use parking_lot::Mutex;
 
 use super::guard::Guard;
 use super::{Assignment, Defect, Workshop};
 use crate::git::Oid;
 use crate::logs::{self, Options};
-use crate::policy::{Scope, TestCommand, Ticket};
+use crate::policy::{RepoPath, Scope, TestCommand, Ticket};
 use crate::trial::{Exit, Outcome, Trial};
 
 #[derive(Clone, Copy)]
@@ -25,6 +28,8 @@ pub struct Task<'a> {
     pub command: &'a TestCommand,
     pub guard: Guard<'a>,
     pub never_send: Scope,
+    /// The files of `start` that have been read.
+    originals: Mutex<HashMap<RepoPath, Option<Vec<u8>>>>,
 }
 
 impl<'a> Task<'a> {
@@ -49,6 +54,7 @@ impl<'a> Task<'a> {
             tree: start,
             scope,
             protected: shop.config.protected(),
+            folders: Mutex::default(),
         };
         Self {
             shop,
@@ -58,6 +64,7 @@ impl<'a> Task<'a> {
             command,
             guard,
             never_send: shop.config.secrets.never_send(),
+            originals: Mutex::default(),
         }
     }
 
@@ -66,6 +73,15 @@ impl<'a> Task<'a> {
             Goal::Ticket(job) => Some(job.ticket),
             Goal::Defect(_) => None,
         }
+    }
+
+    /// A file as it is in `start`.
+    pub fn original(&self, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        let mut originals = self.originals.lock();
+        if !originals.contains_key(path) {
+            originals.insert(path.clone(), self.shop.repo.read(self.start, path)?);
+        }
+        Ok(originals[path].clone())
     }
 
     pub fn trial(&self, tree: &Oid) -> Trial {

@@ -30,7 +30,7 @@ pub use self::change::Claim;
 pub use self::finding::{Finding, Place};
 pub use self::render::{Narrative, describe, summary};
 pub use self::report::{Before, CriterionProof, Proof, Status, TestProof};
-pub use self::wording::needs_test;
+pub use self::wording::{must_stay, needs_test};
 
 use self::before::Baseline;
 use self::change::Change;

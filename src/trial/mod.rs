@@ -46,6 +46,8 @@ pub struct Trial {
     /// Shortens the policy's time limit.
     pub timeout: Option<Duration>,
     pub origin: Origin,
+    /// Whether to record the lines that each test runs, where the runner can.
+    pub covered: bool,
 }
 
 impl Trial {
@@ -57,6 +59,7 @@ impl Trial {
             only: Vec::new(),
             timeout: None,
             origin: Origin::Untrusted,
+            covered: false,
         }
     }
 
@@ -70,6 +73,13 @@ impl Trial {
     pub fn timeout(self, timeout: Duration) -> Self {
         Self {
             timeout: Some(timeout),
+            ..self
+        }
+    }
+
+    pub fn covered(self) -> Self {
+        Self {
+            covered: true,
             ..self
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::TestResult;
+use super::runner::Coverage;
 
 /// How the command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,6 +44,8 @@ pub struct Outcome {
     pub tests: Vec<TestResult>,
     /// Whether only the tests that were asked for ran.
     pub narrowed: bool,
+    /// Only for a trial that asked for it.
+    pub coverage: Option<Coverage>,
     pub duration: Duration,
 }
 

@@ -1,38 +1,56 @@
-//! Samples new versions of the suspected functions, and keeps each one that makes more tests pass.
+//! Puts candidates to trials, and tells which of them is progress.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::collections::{BTreeSet, HashSet};
+use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use itertools::Itertools;
-use similar::{DiffTag, TextDiff};
+use rayon::prelude::*;
 
-use super::sampler::Sampler;
-use super::{graft, prompt};
+use super::changes::{Changes, Hunk};
 use crate::agent::draft::Draft;
-use crate::agent::excerpt::{Excerpt, last_name, overlap};
-use crate::agent::locate::{Clues, locate};
+use crate::agent::excerpt::Excerpt;
 use crate::agent::task::Task;
 use crate::git::Oid;
 use crate::logs;
-use crate::syntax::is_test_path;
 use crate::trial::{Outcome, TestId, TestStatus};
 
-/// Which suspect each sample is spent on, by rank. Runs of one let the server reuse the prompt.
-const TURNS: [usize; 12] = [0, 0, 0, 1, 1, 0, 0, 2, 1, 0, 3, 2];
-/// A suite that takes longer than this is first narrowed to the tests that fail.
-const QUICK: Duration = Duration::from_secs(2);
-/// The most parts of one sample that are tried apart.
-const MOST_PARTS: usize = 4;
+/// A candidate is first tried on this many of the tests that fail.
+const MOST_SCREENED: usize = 12;
+const MOST_AT_ONCE: usize = 4;
+/// A sample of more hunks than this is not reduced.
+const MOST_REDUCED: usize = 12;
 
 /// A draft, and how the whole command does on it.
 #[derive(Clone)]
 pub struct Rung<'a> {
     pub draft: Draft<'a>,
     pub outcome: Outcome,
-    /// The functions or files that were changed on the way here.
-    pub changed: Vec<String>,
+    /// The functions or lines that were changed on the way here.
+    pub changed: Vec<Excerpt>,
+}
+
+/// A new version of one file of a draft.
+pub struct Candidate<'a> {
+    draft: Draft<'a>,
+    changed: Vec<Excerpt>,
+    path: String,
+    text: String,
+    /// The tests that fail without it.
+    failing: Vec<TestId>,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn new(rung: &Rung<'a>, target: &Excerpt, text: String) -> Self {
+        Self {
+            draft: rung.draft.clone(),
+            changed: [&rung.changed[..], std::slice::from_ref(target)].concat(),
+            path: target.path.clone(),
+            text,
+            failing: rung.failing().into_iter().take(MOST_SCREENED).collect(),
+        }
+    }
 }
 
 impl<'a> Rung<'a> {
@@ -45,264 +63,226 @@ impl<'a> Rung<'a> {
         })
     }
 
-    fn failing(&self) -> Vec<TestId> {
-        self.outcome
-            .failures()
-            .map(|test| test.id.clone())
-            .collect()
+    pub fn failing(&self) -> Vec<TestId> {
+        let failures = self.outcome.failures();
+        failures.map(|test| test.id.clone()).collect()
+    }
+
+    /// The names of what was changed.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.changed.iter().map(Excerpt::name).unique()
+    }
+
+    /// How many lines differ from `start`.
+    pub fn size(&self, start: &Self) -> usize {
+        let lines = |path| {
+            let (old, new) = (start.text(path), self.text(path));
+            let hunks = Changes::between(&old, &new).hunks;
+            hunks.iter().map(Hunk::size).sum::<usize>()
+        };
+        self.paths().map(lines).sum()
+    }
+
+    pub fn text(&self, path: &str) -> String {
+        self.draft.show(path).unwrap_or_default()
     }
 
     /// More tests pass and none was lost. Where there are no tests, fewer places are complained of.
-    fn is_above(&self, lower: &Self) -> bool {
-        fn passed(outcome: &Outcome) -> BTreeSet<&TestId> {
-            outcome
-                .tests
-                .iter()
-                .filter(|test| test.status == TestStatus::Passed)
-                .map(|test| &test.id)
-                .collect()
+    pub fn is_above(&self, lower: &Self) -> bool {
+        if self.outcome.passed() {
+            return true;
         }
         if lower.outcome.tests.is_empty() && self.outcome.tests.is_empty() {
-            return (1..logs::places(&lower.outcome.log).len())
-                .contains(&logs::places(&self.outcome.log).len());
+            let places = |rung: &Self| logs::places(&rung.outcome.log).len();
+            return (1..places(lower)).contains(&places(self));
         }
-        let (now, before) = (passed(&self.outcome), passed(&lower.outcome));
+        let (now, before) = (passes(&self.outcome), passes(&lower.outcome));
         now.len() > before.len() && now.is_superset(&before)
     }
+
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        self.changed.iter().map(|target| &*target.path).unique()
+    }
 }
 
-pub struct Climb<'a, 'c> {
+pub struct Climb<'a> {
     task: &'a Task<'a>,
-    best: Rung<'a>,
-    culprit: &'c [(String, RangeInclusive<u32>)],
-    /// What a ticket asks for. A repair has only its failure.
-    wish: Option<&'c str>,
-    /// The functions to change, where a ticket names them.
-    named: Vec<Excerpt>,
-    /// Files that the code must go on reading.
-    data: &'c [String],
+    /// Files of settings or data that the code must go on reading. Dropping one for a constant
+    /// turns a test green, and fixes nothing.
+    data: Vec<String>,
     tried: HashSet<Oid>,
-    drawn: HashMap<String, u32>,
+    /// The time limits of a trial of the failing tests, and of all. A candidate may loop for ever.
+    leashes: (Duration, Duration),
+    /// What is left of the time for edits that need no model.
+    edit_time: Duration,
 }
 
-impl<'a, 'c> Climb<'a, 'c> {
+impl<'a> Climb<'a> {
+    /// `path` is a file that candidates will change.
     pub fn new(
         task: &'a Task<'a>,
-        start: Rung<'a>,
-        culprit: &'c [(String, RangeInclusive<u32>)],
-        wish: Option<&'c str>,
-    ) -> Self {
-        Self {
+        start: &Rung<'a>,
+        path: &str,
+        data: Vec<String>,
+    ) -> Result<Self> {
+        // The start may have had nothing to compile, so only a changed file shows what a trial takes.
+        let mut touched = start.draft.clone();
+        touched.write(path, &format!("{}\n", start.text(path)))?;
+        let screened = start.failing().into_iter().take(MOST_SCREENED);
+        let probe = task.trial(&touched.tree()?).only(screened);
+        let narrow = task.shop.lab.run(&probe)?.duration * 4 + Duration::from_secs(3);
+        Ok(Self {
             task,
-            best: start,
-            culprit,
-            wish,
-            named: Vec::new(),
-            data: &[],
+            data,
             tried: HashSet::new(),
-            drawn: HashMap::new(),
-        }
+            leashes: (
+                narrow,
+                narrow + start.outcome.duration * 5 + Duration::from_secs(10),
+            ),
+            edit_time: Duration::from_secs(task.shop.config.agent.edit_seconds),
+        })
     }
 
-    pub fn among(self, named: Vec<Excerpt>) -> Self {
-        Self { named, ..self }
-    }
-
-    /// Dropping a file of settings for a constant turns a test green, and fixes nothing.
-    pub fn keeping(self, data: &'c [String]) -> Self {
-        Self { data, ..self }
-    }
-
-    pub fn into_best(self) -> Rung<'a> {
-        self.best
-    }
-
-    /// The next draft on which the command passes. None when the samples or the suspects run out.
-    pub fn next_green(&mut self, sampler: &mut Sampler) -> Result<Option<Rung<'a>>> {
-        'rung: loop {
-            let (suspects, test) = self.suspects(sampler.room())?;
-            if suspects.is_empty() {
-                return Ok(None);
-            }
-            let failure = if self.best.outcome.passed() {
-                String::new()
-            } else {
-                prompt::failure(self.task, &self.best.outcome)?
-            };
-            for turn in TURNS.into_iter().cycle() {
-                let target = &suspects[turn % suspects.len()];
-                let name = target.function.as_deref().map_or(&*target.path, last_name);
-                let prompt = prompt::code(target, test.as_ref(), self.wish, &failure);
-                let times = self.drawn.entry(prompt.clone()).or_default();
-                *times += 1;
-                let max_output =
-                    target.code.len() as u64 / 2 + if self.wish.is_some() { 400 } else { 200 };
-                let Some(reply) = sampler.draw(name, &prompt, max_output, *times == 1)? else {
-                    return Ok(None);
-                };
-                let Some(mut rung) = self.attempt(target, &reply)? else {
-                    continue;
-                };
-                rung.changed = self
-                    .best
-                    .changed
-                    .iter()
-                    .cloned()
-                    .chain([name.to_owned()])
-                    .unique()
-                    .collect();
+    /// The first candidate that is green, or else the best that is above `floor`.
+    pub fn best_of(
+        &mut self,
+        candidates: Vec<Candidate<'a>>,
+        floor: &Rung,
+    ) -> Result<Option<Rung<'a>>> {
+        let mut best: Option<Rung> = None;
+        for batch in &candidates.into_iter().chunks(self.at_once()) {
+            let is_promising = |outcome: &Outcome| !passes(outcome).is_empty();
+            for rung in self.try_all(batch, is_promising)? {
                 if rung.outcome.passed() {
                     return Ok(Some(rung));
                 }
-                self.best = rung;
-                continue 'rung;
-            }
-        }
-    }
-
-    /// What to change next, the likeliest first, and a test that fails.
-    fn suspects(&self, room: usize) -> Result<(Vec<Excerpt>, Option<Excerpt>)> {
-        let draft = &self.best.draft;
-        let (mut suspects, test) = if self.named.is_empty() {
-            // The culprit's line numbers hold only until the first change.
-            let culprit = if self.best.changed.is_empty() {
-                self.culprit
-            } else {
-                &[]
-            };
-            let located = locate(
-                self.task,
-                draft,
-                &Clues {
-                    failing: &self.best.failing(),
-                    log: &self.best.outcome.log,
-                    culprit,
-                },
-            )?;
-            // Taking the culprit out is known to be enough, so a fix can be had within it.
-            let is_culprit = |suspect: &Excerpt| {
-                culprit
-                    .iter()
-                    .any(|(path, lines)| *path == suspect.path && overlap(lines, &suspect.lines))
-            };
-            let (within, others): (Vec<_>, Vec<_>) =
-                located.suspects.into_iter().partition(|suspect| {
-                    is_culprit(suspect)
-                        && self.task.guard.allows(&suspect.path)
-                        && !is_test_path(&suspect.path)
-                });
-            (
-                if within.is_empty() { others } else { within },
-                located.tests.into_iter().next(),
-            )
-        } else {
-            let current = |named: &Excerpt| {
-                let (text, source) = draft.parse(&named.path)?;
-                let symbols = source.symbols();
-                let symbol = symbols
-                    .iter()
-                    .find(|symbol| Some(&symbol.qualified) == named.function.as_ref())?;
-                Some(Excerpt::of(&named.path, &text, symbol))
-            };
-            (
-                self.named
-                    .iter()
-                    .map(|named| current(named).unwrap_or_else(|| named.clone()))
-                    .collect(),
-                None,
-            )
-        };
-        suspects
-            .retain(|suspect| self.task.guard.allows(&suspect.path) && suspect.code.len() <= room);
-        Ok((suspects, test))
-    }
-
-    /// The best that can be made of one reply, if that is progress. A sample often holds one right
-    /// line among needless or wrong ones, so its parts are tried alone first.
-    fn attempt(&mut self, target: &Excerpt, reply: &str) -> Result<Option<Rung<'a>>> {
-        let file = self.best.draft.show(&target.path).unwrap_or_default();
-        let Some(whole) = graft::apply(&file, target, reply) else {
-            return Ok(None);
-        };
-        let mut versions = parts(&file, &whole);
-        versions.push(whole);
-        let mut best: Option<Rung> = None;
-        for version in versions {
-            let Some(rung) = self.trial(target, &file, &version)? else {
-                continue;
-            };
-            if rung.outcome.passed() {
-                return Ok(Some(rung));
-            }
-            if rung.is_above(best.as_ref().unwrap_or(&self.best)) {
-                best = Some(rung);
+                if rung.is_above(best.as_ref().unwrap_or(floor)) {
+                    best = Some(rung);
+                }
             }
         }
         Ok(best)
     }
 
-    /// None for a version that is not worth a run of the whole command.
-    fn trial(&mut self, target: &Excerpt, file: &str, version: &str) -> Result<Option<Rung<'a>>> {
-        let names = self.data.iter().filter_map(|path| path.rsplit('/').next());
-        let drops_data = names
-            .into_iter()
-            .any(|name| file.contains(name) && !version.contains(name));
-        let mut draft = self.best.draft.clone();
-        if version == file
+    /// The first edit that is green, while their time lasts. Among so many, some are bound to
+    /// pass one more test by chance, so nothing less counts.
+    pub fn first_green(
+        &mut self,
+        edits: impl Iterator<Item = Candidate<'a>>,
+    ) -> Result<Option<Rung<'a>>> {
+        for batch in &edits.chunks(self.at_once()) {
+            if self.edit_time.is_zero() {
+                break;
+            }
+            let started = Instant::now();
+            let rungs = self.try_all(batch, |_| false)?;
+            self.edit_time = self.edit_time.saturating_sub(started.elapsed());
+            if let Some(green) = rungs.into_iter().find(|rung| rung.outcome.passed()) {
+                return Ok(Some(green));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes back each change since `start` that `green` passes without, unless it is `wanted`.
+    pub fn reduce(
+        &mut self,
+        mut green: Rung<'a>,
+        start: &Rung,
+        wanted: impl Fn(&Hunk) -> bool,
+    ) -> Result<Rung<'a>> {
+        for path in green.paths().map(str::to_owned).collect_vec() {
+            let old = start.text(&path);
+            let changes = Changes::between(&old, &green.text(&path));
+            let is_only_change = changes.hunks.len() == 1 && green.paths().count() == 1;
+            if is_only_change || changes.hunks.len() > MOST_REDUCED {
+                continue;
+            }
+            let mut dropped = Vec::new();
+            for at in changes.hunks.iter().positions(|hunk| !wanted(hunk)) {
+                let smaller = Candidate {
+                    draft: green.draft.clone(),
+                    changed: green.changed.clone(),
+                    path: path.clone(),
+                    text: changes.applied(|kept| kept != at && !dropped.contains(&kept)),
+                    failing: start.failing().into_iter().take(MOST_SCREENED).collect(),
+                };
+                let tried = self.try_all([smaller], |_| false)?.pop();
+                if let Some(rung) = tried.filter(|rung| rung.outcome.passed()) {
+                    green = rung;
+                    dropped.push(at);
+                }
+            }
+        }
+        let changed = std::mem::take(&mut green.changed).into_iter();
+        let is_kept = |target: &Excerpt| {
+            target.code.is_empty() || !green.text(&target.path).contains(&target.code)
+        };
+        let changed = changed.filter(is_kept).collect();
+        Ok(Rung { changed, ..green })
+    }
+
+    /// Trials that share a service on this machine would disturb each other.
+    fn at_once(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        match self.task.shop.config.sandbox.ports.is_empty() {
+            true => cores.min(MOST_AT_ONCE),
+            false => 1,
+        }
+    }
+
+    /// Runs the whole command on each new candidate whose failing tests pass, or are `promising`.
+    fn try_all(
+        &mut self,
+        candidates: impl IntoIterator<Item = Candidate<'a>>,
+        promising: impl Fn(&Outcome) -> bool + Sync,
+    ) -> Result<Vec<Rung<'a>>> {
+        let mut fresh = Vec::new();
+        for mut candidate in candidates {
+            let tree = self.write(&mut candidate)?;
+            let tree = tree.filter(|tree| self.tried.insert(tree.clone()));
+            fresh.extend(tree.map(|tree| (candidate, tree)));
+        }
+        let (task, (narrow, whole)) = (self.task, self.leashes);
+        let run = |(candidate, tree): (Candidate<'a>, Oid)| -> Result<Option<Rung<'a>>> {
+            let (lab, trial) = (task.shop.lab, task.trial(&tree));
+            if !candidate.failing.iter().all(TestId::is_whole) {
+                let screened = lab.run(&trial.clone().only(candidate.failing).timeout(narrow))?;
+                if !screened.passed() && !promising(&screened) {
+                    return Ok(None);
+                }
+            }
+            Ok(Some(Rung {
+                draft: candidate.draft,
+                outcome: lab.run_cached(&trial.timeout(whole))?,
+                changed: candidate.changed,
+            }))
+        };
+        let rungs = fresh.into_par_iter().map(run);
+        rungs.filter_map(Result::transpose).collect()
+    }
+
+    /// Writes the candidate into its draft. None for one that is not worth a trial.
+    fn write(&self, candidate: &mut Candidate) -> Result<Option<Oid>> {
+        let Candidate {
+            draft, path, text, ..
+        } = candidate;
+        let old = draft.show(path).unwrap_or_default();
+        let mut names = self.data.iter().filter_map(|path| path.rsplit('/').next());
+        let drops_data = names.any(|name| old.contains(name) && !text.contains(name));
+        if *text == old
             || drops_data
-            || draft.write(&target.path, version).is_err()
+            || draft.write(path, text).is_err()
             || draft.broken_file()?.is_some()
         {
             return Ok(None);
         }
-        let tree = draft.tree()?;
-        if !self.tried.insert(tree.clone()) {
-            return Ok(None);
-        }
-        // A sample may loop for ever, and must not use up the policy's whole time limit.
-        let trial = self
-            .task
-            .trial(&tree)
-            .timeout(self.best.outcome.duration * 5 + Duration::from_secs(10));
-        let (lab, failing) = (self.task.shop.lab, self.best.failing());
-        if self.best.outcome.duration > QUICK && !failing.is_empty() {
-            let narrow = lab.run_cached(&trial.clone().only(failing.clone()))?;
-            if !narrow.passed()
-                && (narrow.tests.is_empty() || narrow.failures().count() >= failing.len())
-            {
-                return Ok(None);
-            }
-        }
-        Ok(Some(Rung {
-            draft,
-            outcome: lab.run_cached(&trial)?,
-            changed: Vec::new(),
-        }))
+        draft.tree().map(Some)
     }
 }
 
-/// `old` with each one of the changes that lead to `new`, where there are a few.
-fn parts(old: &str, new: &str) -> Vec<String> {
-    let (before, after) = (
-        old.split_inclusive('\n').collect_vec(),
-        new.split_inclusive('\n').collect_vec(),
-    );
-    let diff = TextDiff::from_slices(&before, &after);
-    let changes = diff
-        .ops()
-        .iter()
-        .map(|op| op.as_tag_tuple())
-        .filter(|(tag, ..)| *tag != DiffTag::Equal)
-        .collect_vec();
-    if !(2..=MOST_PARTS).contains(&changes.len()) {
-        return Vec::new();
-    }
-    changes
-        .into_iter()
-        .map(|(_, from, to)| {
-            [&before[..from.start], &after[to], &before[from.end..]]
-                .concat()
-                .concat()
-        })
-        .collect()
+fn passes(outcome: &Outcome) -> BTreeSet<&TestId> {
+    let tests = outcome.tests.iter();
+    let passed = tests.filter(|test| test.status == TestStatus::Passed);
+    passed.map(|test| &test.id).collect()
 }

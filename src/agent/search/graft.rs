@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use crate::agent::edit::{first_indent, indent_of, refuse_elision, shifted, spliced};
-use crate::agent::excerpt::{Excerpt, byte_range, is_function, last_name};
+use crate::agent::excerpt::{Excerpt, byte_range, is_function, last_name, uses};
 use crate::pattern;
-use crate::syntax::{Language, Source, SymbolKind};
+use crate::syntax::{Language, Node, Source, SymbolKind};
 
 /// `file` with the reply's version of `target`, and with the imports and helpers that it needs.
 /// None if the reply holds no such version.
@@ -27,7 +27,8 @@ pub fn apply(file: &str, target: &Excerpt, reply: &str) -> Option<String> {
         .iter()
         .rfind(|symbol| is_function(symbol) && symbol.name == name)?;
     let code = &reply[byte_range(&reply, &symbol.lines)];
-    let code = with_frame_of(target, &shifted(code, first_indent(code), indent));
+    let code = shifted(code, first_indent(code), indent);
+    let code = with_frame_of(target, &indented_like(file, &code));
 
     let is_new = |name: &str| uses(&code, name) && !uses(file, name);
     let helpers = symbols.iter().filter(|other| {
@@ -47,7 +48,7 @@ pub fn apply(file: &str, target: &Excerpt, reply: &str) -> Option<String> {
         .collect();
     let replaced = |code: &str| spliced(file, byte_range(file, &target.lines), code);
     let mut text = if target.code.is_empty() {
-        with_definition(&target.path, file, &format!("{helpers}{code}"))
+        with_new(target, file, &helpers, &code)?
     } else if helpers.is_empty() || indent.is_empty() && source.language() == Language::Python {
         replaced(&format!("{helpers}{code}"))
     } else {
@@ -73,7 +74,52 @@ pub fn apply(file: &str, target: &Excerpt, reply: &str) -> Option<String> {
             );
         }
     }
+    // A small model uses the commonest modules without a thought for their import.
+    let modules = pattern!(r"(?:^|[^\w.])(re|math|os|string|itertools|collections)\.\w");
+    for module in modules
+        .captures_iter(&code)
+        .map(|found| found[1].to_owned())
+        .unique()
+    {
+        let statement = format!("import {module}");
+        if source.language() == Language::Python && is_new(&module) && !text.contains(&statement) {
+            text = with_import(&target.path, &text, &statement);
+        }
+    }
     Some(text)
+}
+
+/// `file` with a new method after its class's last, or with a new function that others can import.
+fn with_new(target: &Excerpt, file: &str, helpers: &str, code: &str) -> Option<String> {
+    let (path, name) = (&target.path, target.name());
+    if let Some(owner) = target.owner() {
+        let symbols = Source::parse(path, file.as_bytes())?.symbols();
+        let methods = symbols.iter().filter(|symbol| is_function(symbol));
+        let mut methods = methods.map(|symbol| Excerpt::of(path, file, symbol));
+        let last = methods.rfind(|method| method.owner() == Some(owner))?;
+        let end = byte_range(file, &last.lines).end;
+        let method = shifted(code, "", first_indent(&last.code));
+        return Some(spliced(file, end..end, &format!("\n\n{method}")));
+    }
+    let is_script = Language::of(path).is_some_and(Language::is_script);
+    let is_module = pattern!("(?m)^(import|export) ").is_match(file);
+    let export = if is_script && is_module {
+        "export "
+    } else {
+        ""
+    };
+    let code = code.trim_start_matches("export ");
+    let text = with_definition(path, file, &format!("{helpers}{export}{code}"));
+    Some(
+        match pattern!(r"(?m)^module\.exports = \{\s*").find(&text) {
+            _ if !is_script || is_module => text,
+            Some(list) => {
+                let gap = list.as_str().rsplit('{').next().unwrap_or_default();
+                spliced(&text, list.end()..list.end(), &format!("{name},{gap}"))
+            }
+            None => format!("{text}\nmodule.exports.{name} = {name};\n"),
+        },
+    )
 }
 
 /// A reply's syntax. A method that comes without its class is given one.
@@ -159,9 +205,48 @@ pub fn gap(path: &str) -> &'static str {
     }
 }
 
-pub fn uses(code: &str, name: &str) -> bool {
-    code.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .any(|word| word == name)
+/// `code` with tabs for its indentation, if that is what `file` has.
+pub fn indented_like(file: &str, code: &str) -> String {
+    let retab = |line: &str| indent_of(line).replace("    ", "\t") + line.trim_start();
+    match file.contains("\n\t") {
+        true => code.split('\n').map(retab).join("\n"),
+        false => code.to_owned(),
+    }
+}
+
+/// The last line of a function's signature.
+pub fn header_end(target: &Excerpt) -> u32 {
+    let end = python_header(&target.code).or(target.code.find("{\n").map(|at| at + 2));
+    let lines = target.code[..end.unwrap_or(0)].lines().count();
+    target.lines.start() + lines as u32 - 1
+}
+
+/// The first line of a function's body, below its docstring.
+pub fn body_start(target: &Excerpt) -> Option<u32> {
+    let prose = docstring(target, &target.code).map_or(0, |at| target.code[at].lines().count());
+    let below = header_end(target) + prose as u32;
+    let mut lines = target.lines.clone().zip(target.code.lines());
+    let first = lines.find(|(number, line)| *number > below && !line.trim().is_empty());
+    first.map(|(number, _)| number)
+}
+
+/// Whether a call of a plain function needs exactly one argument.
+pub fn takes_one_argument(target: &Excerpt) -> bool {
+    let parameters = parse(&target.path, &target.code).and_then(|(_, source)| {
+        let function = source
+            .root()
+            .descendants()
+            .find(|node| node.is_function())?;
+        let parameters = function.field("parameters")?.children();
+        let is_optional =
+            |parameter: &Node| pattern!(r"=|^\*|\.\.\.|\?").is_match(&parameter.text());
+        Some(
+            parameters
+                .filter(|parameter| !is_optional(parameter))
+                .count(),
+        )
+    });
+    parameters == Some(1) && target.owner().is_none()
 }
 
 /// Gives `code` back what a model tends to drop or reword: the target's decorators, visibility and docstring.

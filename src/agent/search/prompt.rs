@@ -1,123 +1,144 @@
-//! The search's prompts. What changes between samples comes last, so that a server can reuse its
-//! work on the rest.
+//! The search's prompts. What differs between the questions about one function comes last, so
+//! that a server can reuse its work on the rest.
 
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::graft;
-use crate::agent::Assignment;
 use crate::agent::edit::{first_indent, shifted};
-use crate::agent::excerpt::{Excerpt, last_name};
+use crate::agent::excerpt::Excerpt;
 use crate::agent::task::{Task, head};
+use crate::logs;
+use crate::pattern;
 use crate::syntax::Language;
 use crate::trial::Outcome;
-use crate::{pattern, proof};
 
-/// What the ticket asks of the code.
-pub fn wish(job: &Assignment) -> String {
-    let criteria = job
-        .ticket
-        .criteria
-        .iter()
-        .filter(|criterion| proof::needs_test(criterion));
-    let criteria = criteria
-        .map(|criterion| format!("- {}", criterion.text))
-        .join("\n");
-    let notes = job
-        .revision
-        .as_ref()
-        .map(|revision| format!("\n- {}", head(revision.notes, 600)));
-    criteria + &notes.unwrap_or_default()
-}
+const PURPOSE_BYTES: usize = 300;
+const TEST_BYTES: usize = 400;
+const LINE_BYTES: usize = 200;
 
-pub fn code(target: &Excerpt, test: Option<&Excerpt>, wish: Option<&str>, failure: &str) -> String {
-    let (shown, purpose) = graft::without_docstring(target);
-    let purpose = purpose
-        .map(|text| format!("What it should do: {}\n\n", head(&text, 400)))
-        .unwrap_or_default();
-    let shown = fenced(&target.path, &shown);
-    let name = target.function.as_deref().map(last_name);
-    match (wish, name) {
-        (Some(wish), Some(name)) if target.code.is_empty() => {
-            format!(
-                "Write the {} function `{name}`, so that all of this holds:\n{wish}\n\nReply with the function.",
-                language(&target.path)
-            )
-        }
-        (Some(wish), _) => format!(
-            "{shown}\n\n{purpose}Rewrite this function, so that all of this holds:\n{wish}\n\n{failure}Reply with the new function."
+/// Asks for the corrected code, or for the correction of one `wrong` line.
+pub fn repair(target: &Excerpt, failure: &str, wrong: Option<&str>) -> String {
+    let (subject, whole) = match target.function {
+        Some(_) => ("This function has", "function"),
+        None => ("These lines have", "lines"),
+    };
+    let request = match wrong {
+        Some(line) => format!(
+            "This line is wrong: `{}`\nReply with the corrected line only.",
+            line.trim()
         ),
-        (None, _) => {
-            let test = test.map(|test| {
-                format!(
-                    "This test fails:\n{}\n\n",
-                    fenced(&test.path, head(&test.code, 700))
-                )
-            });
-            let (what, reply) = if name.is_some() {
-                ("This function has", "function")
-            } else {
-                ("These lines have", "lines")
-            };
-            format!(
-                "{what} a bug:\n{shown}\n\n{purpose}{}{failure}Fix the bug. Reply with the corrected {reply}.",
-                test.unwrap_or_default()
-            )
-        }
-    }
+        None => format!("Fix the bug. Reply with the corrected {whole}."),
+    };
+    format!("{subject} a bug:\n{}{failure}{request}", shown(target))
 }
 
-pub fn test(target: &Excerpt, example: &str, criterion: &str) -> String {
-    let name = last_name(target.function.as_deref().unwrap_or_default());
+/// Asks for a function that does what a ticket wishes. `setting` is the code around a new one.
+pub fn implement(target: &Excerpt, setting: &str, wish: &str, failure: &str) -> String {
+    let name = target.name();
+    if target.code.is_empty() {
+        let language = language(&target.path);
+        let setting = Some(setting).filter(|code| !code.is_empty());
+        let setting = setting.map_or_else(String::new, |code| fenced(&target.path, code) + "\n\n");
+        return format!(
+            "{setting}{wish}\n\n{failure}Write the {language} function `{name}`. Reply with that function only, with no comments."
+        );
+    }
     format!(
-        "Here is an example of a test:\n{}\n\nWrite one short test in the same style for the function `{name}`. It must check this and nothing else:\n{criterion}\n\nReply with the test only.",
-        fenced(&target.path, head(example, 500))
+        "{}\n\n{wish}\n\n{failure}Change `{name}` so that all of this holds. Reply with the new function, with no comments.",
+        fenced(&target.path, &graft::without_docstring(target).0)
     )
 }
 
-/// What went wrong in a trial, in a few lines.
-pub fn failure(task: &Task, outcome: &Outcome) -> anyhow::Result<String> {
-    let messages = outcome
-        .failures()
-        .take(2)
-        .flat_map(|test| telling_lines(&test.message));
-    let text = messages
-        .map(|line| head(line.trim_start_matches("E ").trim(), 200))
-        .unique()
-        .join("\n");
-    let text = if text.is_empty() {
-        task.explain(outcome, 500)?
-    } else {
-        text
-    };
-    Ok(format!("The error is:\n{text}\n\n"))
+/// Asks for the check that a criterion calls for.
+pub fn guard(target: &Excerpt, criterion: &str, failure: &str) -> String {
+    format!(
+        "{}\n\nIt needs one more `if` statement at its start, so that this holds:\n{criterion}\n\n{failure}Reply with that `if` statement only.",
+        fenced(&target.path, &graft::without_docstring(target).0)
+    )
 }
 
-/// The lines of a failure that say what went wrong. pytest marks them, among its listing of the source.
-fn telling_lines(message: &str) -> Vec<&str> {
-    let marks = [
-        pattern!(r"^E +\S"),
-        pattern!(r"(?i)assert|error|expected|left|right|\bgot\b|\bwant\b"),
-    ];
-    let marked = |mark: &regex::Regex| {
-        message
-            .lines()
-            .filter(|line| mark.is_match(line))
-            .take(3)
-            .collect_vec()
+pub fn test(target: &Excerpt, context: &str, example: &str, criterion: &str) -> String {
+    let lines = graft::header_end(target) + 1 - target.lines.start();
+    let signature = target
+        .code
+        .lines()
+        .take(lines as usize)
+        .map(str::trim)
+        .join(" ");
+    format!(
+        "{context}\n{signature}\n\nHere is an example of a test:\n{}\n\nWrite another short test of `{}` in the same style. It must check this and nothing else:\n{criterion}\n\nReply with the test only.",
+        fenced(&target.path, head(example, TEST_BYTES)),
+        target.name()
+    )
+}
+
+/// Tests that the code has to pass.
+pub fn tests(path: &str, code: &str) -> String {
+    format!(
+        "It must pass:\n{}\n\n",
+        fenced(path, head(code, 2 * TEST_BYTES))
+    )
+}
+
+/// What went wrong in a trial, in a few lines. `test` is the source of a test that failed.
+pub fn failure(task: &Task, outcome: &Outcome, test: Option<&Excerpt>) -> Result<String> {
+    let messages = outcome.failures().take(2);
+    let messages = messages
+        .map(|test| logs::clean(&test.message))
+        .collect_vec();
+    let lines = messages.iter().flat_map(|message| telling_lines(message));
+    let lines = lines.unique().collect_vec();
+    let shows_check = lines.iter().any(|line| line.starts_with('>'));
+    let lines = lines
+        .iter()
+        .map(|line| pattern!("^[E>] ").replace(line, ""));
+    let mut lines = lines.map(|line| head(line.trim(), LINE_BYTES).to_owned());
+    let error = match lines.join("\n") {
+        text if text.is_empty() => task.explain(outcome, 500)?,
+        text => text,
     };
-    marks
+    let test = test
+        .filter(|_| !shows_check)
+        .map_or_else(String::new, |test| {
+            fenced(&test.path, head(&test.code, TEST_BYTES)) + "\n"
+        });
+    Ok(format!("This check fails:\n{test}{error}\n\n"))
+}
+
+/// The lines of a failure that say what went wrong. pytest marks them in its listing of the
+/// source, which it opens with the test's arguments.
+fn telling_lines(message: &str) -> Vec<&str> {
+    let matching = |pattern: &regex::Regex, most| {
+        let lines = message.lines().filter(|line| pattern.is_match(line));
+        lines.take(most).collect_vec()
+    };
+    let errors = matching(pattern!(r"^E {3,}(\+ +where |[^-+? ])"), 2);
+    if errors.is_empty() {
+        let complaint = pattern!(r"(?i)assert|error|expected|actual|left|right|\bgot\b|\bwant\b");
+        return matching(complaint, 3);
+    }
+    let arguments = message.lines().take_while(|line| !line.is_empty());
+    let arguments = arguments.filter(|line| pattern!(r"^\w+ = [^<]").is_match(line));
+    let errors = errors
         .into_iter()
-        .map(marked)
-        .find(|lines| !lines.is_empty())
-        .unwrap_or_default()
+        .filter(|line| !pattern!("Use -v|Omitting").is_match(line));
+    let check = matching(pattern!("^> "), 1);
+    arguments.take(3).chain(check).chain(errors).collect()
+}
+
+/// The code, and apart from it what its docstring says, so that no sample copies that out again.
+fn shown(target: &Excerpt) -> String {
+    let (code, purpose) = graft::without_docstring(target);
+    let purpose = purpose.map_or_else(String::new, |text| {
+        format!("What it should do: {}\n\n", head(&text, PURPOSE_BYTES))
+    });
+    format!("{}\n\n{purpose}", fenced(&target.path, &code))
 }
 
 fn fenced(path: &str, code: &str) -> String {
-    format!(
-        "```{}\n{}\n```",
-        language(path),
-        shifted(code, first_indent(code), "")
-    )
+    let code = shifted(code, first_indent(code), "");
+    format!("```{}\n{code}\n```", language(path))
 }
 
 fn language(path: &str) -> &'static str {

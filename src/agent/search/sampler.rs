@@ -9,6 +9,9 @@ use crate::ledger::Denied;
 use crate::model::{Model, Request, Sampling};
 
 const SYSTEM: &str = "You are an expert programmer. Reply with one code block and nothing else.";
+/// What follows the wanted code is an explanation or a demonstration, and costs tokens.
+const AFTERWORDS: [&str; 4] = ["\n```\n", "\nprint(", "\nconsole.log(", "\nfn main("];
+const TEMPERATURES: [f64; 4] = [0.2, 0.8, 1.0, 1.1];
 const HOUSE_RULES_BYTES: usize = 600;
 
 pub struct Sampler<'a> {
@@ -40,13 +43,13 @@ impl<'a> Sampler<'a> {
     }
 
     /// The code in one reply, which is empty if the reply was cut off. None when no call is left.
-    /// The `first` sample of a prompt is the model's best guess, and the others roam.
+    /// The first sample of a prompt is the model's best guess. The more it was `asked`, the more it roams.
     pub fn draw(
         &mut self,
         about: &str,
         prompt: &str,
         max_output: u64,
-        first: bool,
+        asked: u32,
     ) -> Result<Option<String>> {
         if self.denied.is_some() || self.drawn == self.calls {
             return Ok(None);
@@ -57,10 +60,9 @@ impl<'a> Sampler<'a> {
             self.drawn + 1
         );
         let sampling = Sampling {
-            temperature: if first { 0.2 } else { 0.9 },
+            temperature: TEMPERATURES[(asked as usize).min(TEMPERATURES.len() - 1)],
             seed: self.drawn + 1,
-            // The end of the code block. What follows is an explanation, and costs tokens.
-            stop: vec!["\n```\n".to_owned()],
+            stop: AFTERWORDS.map(str::to_owned).to_vec(),
         };
         let request = Request {
             sampling: Some(sampling),

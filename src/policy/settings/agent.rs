@@ -14,6 +14,8 @@ pub struct Agent {
     pub calls: u32,
     /// How long one model call may take, in seconds.
     pub call_seconds: u64,
+    /// How long the search may try small edits that need no model, in seconds. 0 tries none.
+    pub edit_seconds: u64,
     /// The model's context window in tokens, where its server does not say.
     pub context: Option<u64>,
     /// A private SSH key that signs the agent's commits.
@@ -35,6 +37,7 @@ impl Default for Agent {
             method: None,
             calls: 40,
             call_seconds: 900,
+            edit_seconds: 60,
             context: None,
             signing_key: None,
         }

@@ -103,6 +103,9 @@ impl<'a> Bench<'a> {
             .collect();
         let report = self.folder.child("report")?;
         let plan = Plan::new(&command, &self.trial.only, &report, &self.root)?;
+        if self.trial.covered {
+            plan.ask_for_coverage()?;
+        }
         let doors = self.folder.child("doors")?;
         let ports: Vec<(u16, PathBuf)> =
             itertools::Itertools::unique(self.lab.sandbox.ports.iter())
@@ -149,6 +152,7 @@ impl<'a> Bench<'a> {
             tests: plan.results(&log),
             log,
             narrowed: plan.narrowed(),
+            coverage: self.trial.covered.then(|| plan.coverage()),
             duration,
         };
         self.check_relocation(&outcome)?;

@@ -5,6 +5,7 @@
 //! `hooks/`, which reach the runner through the environment and so work behind any wrapper.
 
 mod cargo;
+mod coverage;
 mod detect;
 mod go;
 mod gradle;
@@ -25,6 +26,7 @@ mod result;
 mod unittest;
 mod vitest;
 
+pub use coverage::Coverage;
 pub use detect::detect;
 pub use id::{Runner, TestId};
 pub use junit::read_junit;

@@ -12,7 +12,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::{Runner, TestId, TestResult, TestStatus};
+use super::{Coverage, Runner, TestId, TestResult, TestStatus};
 use super::{jest, jvm, narrowing, read_junit, read_log, records, result};
 use crate::policy::TestCommand;
 
@@ -23,7 +23,7 @@ macro_rules! hooks {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("hooks/", $path)))),*] };
 }
 
-const HOOKS: [(&str, &str); 10] = hooks![
+const HOOKS: [(&str, &str); 11] = hooks![
     "launch.sh",
     "shim.sh",
     "init.gradle",
@@ -31,6 +31,7 @@ const HOOKS: [(&str, &str); 10] = hooks![
     "node/preload.cjs",
     "node/reporter.cjs",
     "python/sitecustomize.py",
+    "python/deputy_coverage.py",
     "python/deputy_records.py",
     "python/deputy_pytest.py",
     "python/deputy_unittest.py"
@@ -77,6 +78,20 @@ impl Plan {
             tree_root: tree_root.to_owned(),
             working_dir: PathBuf::from(&command.dir),
         })
+    }
+
+    /// Asks the runners that can do so to record which lines each test runs.
+    pub fn ask_for_coverage(&self) -> io::Result<()> {
+        let root = self.tree_root.as_os_str().as_encoded_bytes();
+        fs::write(self.folder.join("cover"), root)
+    }
+
+    /// After the run: what they recorded.
+    pub fn coverage(&self) -> Coverage {
+        let reports = self.reports().filter(|(kind, _)| kind == "coverage");
+        reports
+            .filter_map(|(_, bytes)| serde_json::from_slice(&bytes).ok())
+            .fold(Coverage::default(), Coverage::plus)
     }
 
     /// After the run: whether a runner left out tests because they were not wanted.

@@ -107,3 +107,102 @@ fn a_repair_keeps_only_the_lines_that_it_needs_and_may_span_files() {
     sample.deputy(&["merge", branch]).exits(0);
     assert_eq!(sample.read("src/flat.py"), area.replace('+', "*"));
 }
+
+/// A model that hands back what it was shown.
+fn useless_model(sample: &mut Sample) -> ScriptedModel {
+    let model = ScriptedModel::answering(|_| fenced("pass"));
+    model.serve(sample);
+    sample.env("DEPUTY_MODEL", "ollama/small");
+    model
+}
+
+/// The failing test reaches `free` through a table, where no call names it.
+fn fees(policy: &str) -> Sample {
+    Sample::with(&[
+        ("deputy.toml", policy),
+        ("pytest.ini", "[pytest]\npythonpath = src\n"),
+        (
+            "src/fees.py",
+            "def flat(total):\n    return 5\n\n\ndef free(total):\n    return 0 if total > 50 else 5\n\n\n\
+             RULES = {'a': flat, 'b': free}\n\n\ndef fee(rule, total):\n    return RULES[rule](total)\n",
+        ),
+        (
+            "tests/test_fees.py",
+            "from fees import fee\n\n\ndef test_a():\n    assert fee('a', 50) == 5\n\n\n\
+             def test_b():\n    assert [fee('b', n) for n in (49.5, 50, 51)] == [5, 0, 0]\n",
+        ),
+    ])
+}
+
+#[test]
+fn coverage_finds_the_function_and_a_small_edit_fixes_it_after_one_sample() {
+    needs!("pytest");
+    let mut sample = fees("");
+    let model = useless_model(&mut sample);
+    let result = sample.deputy(&["run", "--json", "--", "pytest"]).json();
+    let branch = result["fix"]["branch"].as_str().unwrap();
+    let fixed = sample.git(&["show", &format!("{branch}:src/fees.py")]);
+    assert_eq!(
+        fixed,
+        sample
+            .read("src/fees.py")
+            .replace("> 50", ">= 50")
+            .trim_end()
+    );
+    let [request] = &model.requests()[..] else {
+        panic!("more than one sample");
+    };
+    assert!(request.mentions("def free") && !request.mentions("def flat"));
+}
+
+#[test]
+fn small_edits_can_be_turned_off() {
+    needs!("pytest");
+    let mut sample = fees("[agent]\nedit_seconds = 0\ncalls = 2\n");
+    let model = useless_model(&mut sample);
+    let result = sample.deputy(&["run", "--json", "--", "pytest"]).json();
+    assert!(result["fix"].is_null(), "{result}");
+    assert_eq!(model.requests().len(), 2);
+}
+
+#[test]
+fn a_wrong_test_of_the_models_is_asked_for_again_and_not_obeyed() {
+    needs!("pytest");
+    let mut sample = project();
+    let wrong = REJECTS.replace("'-5m'", "'-5m', '5m'");
+    let mut script = vec![fenced(&wrong)];
+    script.extend((0..5).map(|_| fenced(NEW_CODE)));
+    script.push(fenced(REJECTS));
+    let (run, _) = search(&mut sample, script);
+    assert_eq!(run.exits(0).json()["outcome"], "ready");
+    let tests = sample.git(&["show", &format!("{BRANCH}:test_window.py")]);
+    assert!(
+        tests.contains("'-5m']") && !tests.contains("'5m'"),
+        "{tests}"
+    );
+}
+
+#[test]
+fn stated_examples_become_tests_of_a_new_javascript_function() {
+    needs!("node");
+    let mut sample = Sample::with(&[
+        ("package.json", r#"{"scripts": {"test": "node --test"}}"#),
+        (
+            "src/text.js",
+            "function shout(text) {\n  return text + '!';\n}\n\nmodule.exports = { shout };\n",
+        ),
+        (
+            "test/text.test.js",
+            "const { test } = require('node:test');\nconst { shout } = require('../src/text.js');\n\n\
+             test('shouts', () => {\n  if (shout('a') !== 'a!') throw new Error('quiet');\n});\n",
+        ),
+    ]);
+    let ticket = "# 2: Add initial\n## Acceptance criteria\n- `initial(\"ada\")` returns \"A\"\n\
+        - `initial(\"\")` throws a RangeError with the message \"no name (empty)\"\n\n\
+        Files in scope: src/text.js, test/text.test.js\n";
+    sample.write(sample.outside("ticket.md"), ticket);
+    let code = "function initial(name) {\n  if (!name) throw new RangeError('no name (empty)');\n  return name[0].toUpperCase();\n}";
+    let (run, model) = search(&mut sample, vec![fenced(code)]);
+    assert_eq!(run.exits(0).json()["outcome"], "ready");
+    assert_eq!(model.requests().len(), 1);
+}

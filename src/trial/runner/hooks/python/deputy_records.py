@@ -9,6 +9,8 @@ from json import dumps  # Bound now, because tests replace such functions with m
 from os import write
 from typing import Any
 
+from deputy_coverage import Coverage
+
 FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 # Set while tests run. A run that a test starts is part of that test, and is left alone.
 IN_TEST = "DEPUTY_IN_TEST"
@@ -20,11 +22,20 @@ class Report:
     def __init__(self, runner: str) -> None:
         path = os.path.join(FOLDER, "reports", f"{os.getpid()}.{runner}")
         self.descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+        self.coverage = None
+        request = os.path.join(FOLDER, "cover")
+        if os.path.exists(request):
+            with open(request, encoding="utf-8") as file:
+                self.coverage = Coverage(file.read(), f"{path}.coverage")
 
     def add(
         self, test: dict[str, str], status: str | None = None, message: str = ""
     ) -> None:
         """With no status, records that the test has started."""
+        if self.coverage and status:
+            self.coverage.end_test(status)
+        elif self.coverage:
+            self.coverage.start_test()
         message = message.encode(errors="replace").decode()
         line = dumps(dict(test, status=status, message=message)) + "\n"
         write(self.descriptor, line.encode())

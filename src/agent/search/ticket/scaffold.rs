@@ -1,18 +1,22 @@
-//! The file that new tests go into: where they stand, what they are called and what they import.
+//! The file that new tests go into: where they stand, and what they are called.
 
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::graft;
+use super::examples::Example;
+use super::imports::{self, rust_module};
+use super::stated::Manner;
 use crate::agent::draft::Draft;
 use crate::agent::edit::{first_indent, shifted, spliced};
-use crate::agent::excerpt::{Excerpt, byte_range};
+use crate::agent::excerpt::{Excerpt, byte_range, uses};
+use crate::agent::search::graft;
 use crate::agent::task::Task;
 use crate::pattern;
 use crate::syntax::{Language, is_test_path};
 
+#[derive(Clone)]
 pub struct TestFile {
-    path: String,
+    pub path: String,
     language: Language,
     /// What a file with no test yet starts with, where the language needs anything.
     opening: String,
@@ -78,7 +82,7 @@ impl TestFile {
                 .tests()
                 .into_iter()
                 .map(|test| text[byte_range(&text, &test.lines)].to_owned());
-            tests.min_by_key(|code| (!graft::uses(code, function), code.len()))
+            tests.min_by_key(|code| (!uses(code, function), code.len()))
         });
         existing.unwrap_or_else(|| match self.language {
             Language::Rust => "#[test]\nfn adds() {\n    assert_eq!(add(1, 2), 3);\n}".to_owned(),
@@ -122,38 +126,20 @@ impl TestFile {
             .unwrap_or(name)
     }
 
-    /// The test of a criterion that is nothing but examples such as `f("4k") == 4096`. It needs no model.
-    pub fn stated_test(&self, criterion: &str) -> Option<String> {
-        let criterion = criterion.replace('`', "");
-        let examples = pattern!(r"^[^(=]*: ").replace(&criterion, "");
-        let examples = examples
-            .trim_end_matches('.')
-            .split(';')
-            .flat_map(|part| part.splitn(part.matches(" == ").count().max(1), " and "))
-            .map(str::trim);
-        let sides = examples.map(|example| {
-            example
-                .split_once(" == ")
-                .filter(|(call, _)| pattern!(r"^[\w.:]+\(.*\)$").is_match(call))
-        });
-        let sides: Vec<_> = sides.collect::<Option<_>>()?;
-        match self.language {
-            Language::Python => Some(format!(
-                "def test_stated():\n{}",
-                sides
-                    .iter()
-                    .map(|(call, value)| format!("    assert {call} == {value}"))
-                    .join("\n")
-            )),
-            Language::Rust => Some(format!(
-                "#[test]\nfn stated() {{\n{}}}",
-                sides
-                    .iter()
-                    .map(|(call, value)| format!("    assert_eq!({call}, {value});\n"))
-                    .join("")
-            )),
-            _ => None,
-        }
+    /// The names of the tests that use `function`.
+    pub fn tests_of(&self, draft: &Draft, function: &str) -> Vec<String> {
+        let Some((text, source)) = draft.parse(&self.path) else {
+            return Vec::new();
+        };
+        let tests = source.tests().into_iter();
+        let users = tests.filter(|test| uses(&text[test.bytes.clone()], function));
+        users.map(|test| test.qualified).collect()
+    }
+
+    /// A test that checks these examples.
+    pub fn test_of(&self, task: &Task, draft: &Draft, examples: &[Example]) -> Option<String> {
+        let text = draft.show(&self.path).unwrap_or_default();
+        Manner::of(self.language, &text, &task.command.to_string())?.test(examples)
     }
 
     /// Adds the reply's first test as `name`, after the file's last, and returns its code.
@@ -163,13 +149,9 @@ impl TestFile {
         target: &Excerpt,
         reply: &str,
         name: &str,
-    ) -> Result<Option<String>> {
-        let Some((reply, source)) = graft::parse(&self.path, reply) else {
-            return Ok(None);
-        };
-        let Some(test) = source.tests().into_iter().next() else {
-            return Ok(None);
-        };
+    ) -> Option<String> {
+        let (reply, source) = graft::parse(&self.path, reply)?;
+        let test = source.tests().into_iter().next()?;
         let code = &reply[byte_range(&reply, &test.lines)];
         let code = shifted(code, first_indent(code), "");
         let code = match self.language.is_script() {
@@ -178,10 +160,12 @@ impl TestFile {
         };
 
         let text = draft.show(&self.path).unwrap_or_default();
-        let last = draft
-            .parse(&self.path)
-            .and_then(|(_, source)| source.tests().pop());
+        let tests = draft.parse(&self.path).map(|(_, source)| source.tests());
+        // Tests may nest, and a new one belongs beside the outermost.
+        let tests = tests.into_iter().flatten();
+        let last = tests.max_by_key(|test| (test.bytes.end, test.bytes.len()));
         let place = last.map(|last| byte_range(&text, &last.lines));
+        let imports = imports::missing(draft, target, &self.path, &text, &code);
         let is_nested = self.opening.contains('{') || self.opening.ends_with(':');
         let indent = place
             .clone()
@@ -189,6 +173,7 @@ impl TestFile {
                 first_indent(&text[place])
             });
         let placed = shifted(&self.with_receiver(&code, !indent.is_empty()), "", indent);
+        let placed = graft::indented_like(&text, &placed);
         let gap = if indent.is_empty() {
             graft::gap(&self.path)
         } else {
@@ -207,10 +192,10 @@ impl TestFile {
                 }
             ),
         };
-        for statement in self.missing_imports(draft, target, &code) {
+        for statement in imports {
             text = graft::with_import(&self.path, &text, &statement);
         }
-        Ok(draft.write(&self.path, &text).ok().map(|()| code))
+        draft.write(&self.path, &text).ok().map(|()| code)
     }
 
     pub fn remove(&self, draft: &mut Draft, name: &str) -> Result<()> {
@@ -236,57 +221,4 @@ impl TestFile {
             _ => code.to_owned(),
         }
     }
-
-    fn missing_imports(&self, draft: &Draft, target: &Excerpt, code: &str) -> Vec<String> {
-        if self.language != Language::Python {
-            return Vec::new();
-        }
-        let imports = draft
-            .parse(&self.path)
-            .map(|(_, source)| source.imports())
-            .unwrap_or_default();
-        let lacks = |name: &str| {
-            let bare = code
-                .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.')
-                .any(|chain| chain.split('.').next() == Some(name));
-            bare && !imports.iter().any(|import| {
-                import.module == name || import.names.iter().any(|bound| bound == name)
-            })
-        };
-        let name = target
-            .function
-            .as_deref()
-            .and_then(|name| name.split('.').next())
-            .unwrap_or_default();
-        let module = pattern!(r"^(src|lib)/|(/__init__)?\.py$")
-            .replace_all(&target.path, "")
-            .replace('/', ".");
-        let wanted = [
-            ("pytest", "import pytest".to_owned()),
-            (name, format!("from {module} import {name}")),
-        ];
-        wanted
-            .into_iter()
-            .filter(|(name, _)| lacks(name))
-            .map(|(_, statement)| statement)
-            .collect()
-    }
-}
-
-/// The path by which an integration test reaches a file's items.
-fn rust_module(draft: &Draft, path: &str) -> String {
-    let (package, inner) = path.split_once("src/").unwrap_or(("", path));
-    let manifest: Option<toml::Table> = draft
-        .show(&format!("{package}Cargo.toml"))
-        .and_then(|text| text.parse().ok());
-    let name = |section: &str| manifest.as_ref()?.get(section)?.get("name")?.as_str();
-    let root = name("lib")
-        .or(name("package"))
-        .unwrap_or("crate")
-        .replace('-', "_");
-    let modules = inner
-        .trim_end_matches(".rs")
-        .split('/')
-        .filter(|part| !matches!(*part, "lib" | "mod"));
-    [&*root].into_iter().chain(modules).join("::")
 }
