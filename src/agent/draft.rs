@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
+use super::excerpt::Excerpt;
 use super::task::Task;
 use super::text::Text;
 use crate::git::{Oid, TreeEdit};
@@ -42,6 +43,11 @@ impl<'a> Draft<'a> {
         let text = self.show(path)?;
         let source = Source::parse(path, text.as_bytes())?;
         Some((text, source))
+    }
+
+    /// The functions and methods of a source file.
+    pub fn functions(&self, path: &str) -> Vec<Excerpt> {
+        Excerpt::functions(path, &self.show(path).unwrap_or_default())
     }
 
     pub fn write(&mut self, path: &str, new: &str) -> Result<()> {

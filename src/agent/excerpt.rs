@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::syntax::{Symbol, SymbolKind};
+use crate::syntax::{Source, Symbol, SymbolKind};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Excerpt {
@@ -19,6 +19,15 @@ impl Excerpt {
             function: Some(symbol.qualified.clone()),
             ..Self::lines(path, text, symbol.lines.clone())
         }
+    }
+
+    /// Each function and method of a file.
+    pub fn functions(path: &str, text: &str) -> Vec<Self> {
+        let symbols = Source::parse(path, text.as_bytes()).map(|source| source.symbols());
+        let functions = symbols.into_iter().flatten().filter(is_function);
+        functions
+            .map(|symbol| Self::of(path, text, &symbol))
+            .collect()
     }
 
     pub fn lines(path: &str, text: &str, lines: RangeInclusive<u32>) -> Self {
@@ -87,4 +96,10 @@ pub fn uses(code: &str, name: &str) -> bool {
 /// How alike two texts are, from 0 to 1.
 pub fn likeness(one: &str, other: &str) -> f32 {
     similar::TextDiff::from_chars(one.trim(), other.trim()).ratio()
+}
+
+/// A file's name, up to its first dot.
+pub fn stem(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.split('.').next().unwrap_or(name)
 }

@@ -6,14 +6,15 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::Finder;
-use crate::agent::excerpt::{Excerpt, byte_range, is_function, last_name};
+use crate::agent::excerpt::{Excerpt, byte_range, last_name, stem, words};
 use crate::pattern;
-use crate::syntax::Language;
+use crate::syntax::{Language, TestCase, is_test_path};
 use crate::trial::TestId;
 
 /// For a function that one failing test calls.
 const CALLED: f64 = 3.0;
 const CALL_DEPTH: i32 = 4;
+const MOST_FILES: usize = 200;
 const MOST_TESTS: usize = 4;
 /// A name that more files than this define says little about which one is meant.
 const MOST_DEFINITIONS: usize = 6;
@@ -43,13 +44,24 @@ impl Finder<'_> {
                     .tests()
                     .into_iter()
                     .find(|case| test.is_named(&case.qualified, None))?;
-                Some(Excerpt {
-                    function: Some(case.qualified),
-                    ..Excerpt::lines(path, &text, case.lines)
-                })
+                Some(excerpt_of(path, &text, case))
             }));
         }
         Ok(found)
+    }
+
+    /// The tests in which the log places a failure, for runners that name none.
+    pub(super) fn tests_at(&self, places: &[(String, u32)]) -> Vec<Excerpt> {
+        let around = |(path, line): &(String, u32)| {
+            let (text, source) = self.draft.parse(path)?;
+            let case = source
+                .tests()
+                .into_iter()
+                .rfind(|case| case.lines.contains(line))?;
+            Some(excerpt_of(path, &text, case))
+        };
+        let tests = places.iter().filter_map(around).dedup();
+        tests.take(MOST_TESTS).collect()
     }
 
     /// Scores what the tests call, what that calls, and so on, by less at each step.
@@ -64,34 +76,7 @@ impl Finder<'_> {
             if callers.is_empty() {
                 break;
             }
-            let names = callers
-                .keys()
-                .sorted()
-                .map(|name| regex::escape(name))
-                .join("|");
-            let definition = format!(
-                r"(def|fn|func|function|class|const|let|struct|\)|>|[a-z\]]) +({names}) *[(<=:\[{{]|^ +({names})\(.*\{{$"
-            );
-            let mut defined: HashMap<String, Vec<Excerpt>> = HashMap::new();
-            for path in self.files_matching(&definition)?.iter().take(200) {
-                let Some((text, source)) = self.draft.parse(path) else {
-                    continue;
-                };
-                for symbol in source.symbols().iter().filter(|symbol| is_function(symbol)) {
-                    // Calling a class runs its constructor.
-                    let owner = symbol
-                        .qualified
-                        .strip_suffix(".__init__")
-                        .or(symbol.qualified.strip_suffix(".constructor"));
-                    let name = owner.map_or(&*symbol.name, last_name);
-                    if callers.contains_key(name) {
-                        defined
-                            .entry(name.to_owned())
-                            .or_default()
-                            .push(Excerpt::of(path, &text, symbol));
-                    }
-                }
-            }
+            let defined = self.definitions(&callers)?;
             frontier.clear();
             for (name, excerpts) in defined
                 .into_iter()
@@ -112,6 +97,68 @@ impl Finder<'_> {
         Ok(())
     }
 
+    /// The functions that these names may mean.
+    fn definitions(
+        &self,
+        called: &HashMap<String, usize>,
+    ) -> Result<HashMap<String, Vec<Excerpt>>> {
+        let names = called
+            .keys()
+            .sorted()
+            .map(|name| regex::escape(name))
+            .join("|");
+        let definition = format!(
+            r"(def|fn|func|function|class|const|let|struct|\)|>|[a-z\]]) +({names}) *[(<=:\[{{]|^ +({names})\(.*\{{$|[. ]({names}) *[=:] *(async )?function"
+        );
+        let namesakes = self
+            .paths
+            .iter()
+            .filter(|path| called.contains_key(stem(path)));
+        let paths = self.files_matching(&definition)?;
+        let mut defined: HashMap<String, Vec<Excerpt>> = HashMap::new();
+        for path in paths.iter().chain(namesakes).unique().take(MOST_FILES) {
+            for function in self.draft.functions(path) {
+                let name = match function.name() {
+                    // Calling a class runs its constructor.
+                    "__init__" | "constructor" => function.owner().unwrap_or_default(),
+                    // A module that is one function goes by the name of its file.
+                    "exports" => stem(path),
+                    name => name,
+                };
+                if called.contains_key(name) {
+                    defined.entry(name.to_owned()).or_default().push(function);
+                }
+            }
+        }
+        Ok(defined)
+    }
+
+    /// Where no call leads into the scope, as under another name, its functions are ranked by the
+    /// words that they share with the tests.
+    pub(super) fn fall_back_on_words(&mut self, tests: &[Excerpt]) {
+        let may_change = |path: &String| self.task.guard.allows(path) && !is_test_path(path);
+        if self.scores.keys().any(|(path, _)| may_change(path)) {
+            return;
+        }
+        let wanted: HashSet<&str> = tests.iter().flat_map(|test| words(&test.code)).collect();
+        let paths = self
+            .paths
+            .iter()
+            .filter(|path| may_change(path) && Language::of(path).is_some());
+        let functions = paths
+            .take(MOST_FILES)
+            .flat_map(|path| self.draft.functions(path));
+        for function in functions.collect_vec() {
+            let shared = words(&function.code)
+                .unique()
+                .filter(|word| wanted.contains(word));
+            let share = shared.count() as f64 / wanted.len() as f64;
+            if share > 0.0 && !self.is_in_test(&function.path, *function.lines.start()) {
+                self.add(function, share);
+            }
+        }
+    }
+
     fn calls(&self, excerpt: &Excerpt) -> Vec<String> {
         let Some((text, source)) = self.draft.parse(&excerpt.path) else {
             return Vec::new();
@@ -126,5 +173,12 @@ impl Finder<'_> {
             .map(|found| found.path)
             .filter(|path| Language::of(path).is_some())
             .collect())
+    }
+}
+
+fn excerpt_of(path: &str, text: &str, case: TestCase) -> Excerpt {
+    Excerpt {
+        function: Some(case.qualified),
+        ..Excerpt::lines(path, text, case.lines)
     }
 }

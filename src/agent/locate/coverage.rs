@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::Finder;
-use crate::agent::excerpt::{Excerpt, is_function};
+use crate::agent::excerpt::Excerpt;
 use crate::syntax::is_test_path;
 use crate::trial::TestId;
 use crate::trial::runner::Coverage;
@@ -65,11 +65,7 @@ impl Finder<'_> {
         let paths = paths.map(|path| (path, peak(path)));
         let mut functions = Vec::new();
         for (path, _) in paths.sorted_by(|a, b| b.1.total_cmp(&a.1)).take(MOST_FILES) {
-            let Some((text, source)) = self.draft.parse(path) else {
-                continue;
-            };
-            let symbols = source.symbols().into_iter().filter(is_function);
-            let excerpts = symbols.map(|symbol| Excerpt::of(path, &text, &symbol));
+            let excerpts = self.draft.functions(path).into_iter();
             let fitted = excerpts.map(|excerpt| (fit(coverage, &excerpt), excerpt));
             let run = fitted.filter(|(fit, _)| *fit > 0.0);
             functions.extend(run.map(|(fit, excerpt)| (excerpt, fit)));

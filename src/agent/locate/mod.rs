@@ -13,10 +13,10 @@ use itertools::Itertools;
 
 pub use self::spots::Spot;
 use super::draft::Draft;
-use super::excerpt::{Excerpt, is_function, last_name, overlap, uses};
+use super::excerpt::{Excerpt, last_name, overlap, uses};
 use super::task::Task;
 use crate::git::Oid;
-use crate::syntax::{Language, Symbol, SymbolKind, is_test_path};
+use crate::syntax::{Language, SymbolKind, is_test_path};
 use crate::trial::TestId;
 use crate::trial::runner::Coverage;
 use crate::{logs, pattern};
@@ -68,18 +68,28 @@ pub fn locate(task: &Task, draft: &Draft, clues: &Clues) -> Result<Located> {
     for (path, lines) in clues.culprit {
         finder.point_at(path, lines.clone(), IN_CULPRIT);
     }
-    finder.read_log(clues);
-    let tests = finder.tests(clues.failing)?;
+    let places = finder.places(clues.log);
+    let mut tests = finder.tests(clues.failing)?;
+    if tests.is_empty() {
+        tests = finder.tests_at(&places);
+    }
+    for (path, line) in places {
+        // A test is where a failure shows, and seldom where it starts. A linter has no such bias.
+        if clues.failing.is_empty() || !finder.is_in_test(&path, line) {
+            finder.point_at(&path, line..=line, IN_LOG);
+        }
+    }
     finder.follow_calls(&tests)?;
     // The culprit is the better evidence, and it is paid for.
     if clues.culprit.is_empty() {
         finder.weigh_coverage(clues.failing)?;
     }
+    finder.fall_back_on_words(&tests);
     finder.favour_namesakes(clues.failing);
     finder.add_constants();
 
     let ranked = finder.ranked();
-    let spots = finder.spots(&ranked);
+    let spots = finder.spots(&ranked, &tests);
     let suspects = ranked.into_iter().map(|(excerpt, _)| excerpt).collect_vec();
     let data = finder.data_files(tests.iter().chain(&suspects));
     Ok(Located {
@@ -106,16 +116,11 @@ impl<'a> Finder<'a> {
         })
     }
 
-    fn read_log(&mut self, clues: &Clues) {
-        let places = logs::places(clues.log)
-            .into_iter()
-            .filter_map(|place| Some((self.resolve(&place.path)?, place.line)));
-        for (path, line) in places.unique().take(MOST_PLACES).collect_vec() {
-            // A test is where a failure shows, and seldom where it starts. A linter has no such bias.
-            if clues.failing.is_empty() || !self.is_in_test(&path, line) {
-                self.point_at(&path, line..=line, IN_LOG);
-            }
-        }
+    /// The lines of the project that a log names.
+    fn places(&self, log: &str) -> Vec<(String, u32)> {
+        let places = logs::places(log).into_iter();
+        let own = places.filter_map(|place| Some((self.resolve(&place.path)?, place.line)));
+        own.unique().take(MOST_PLACES).collect()
     }
 
     fn favour_namesakes(&mut self, failing: &[TestId]) {
@@ -191,18 +196,8 @@ impl<'a> Finder<'a> {
             return;
         };
         self.pointed.push((path.to_owned(), lines.clone()));
-        let symbols = self
-            .draft
-            .parse(path)
-            .map(|(_, source)| source.symbols())
-            .unwrap_or_default();
-        let overlaps = |symbol: &&Symbol| overlap(&symbol.lines, &lines);
-        let mut excerpts = symbols
-            .iter()
-            .filter(|symbol| is_function(symbol))
-            .filter(overlaps)
-            .map(|symbol| Excerpt::of(path, &text, symbol))
-            .collect_vec();
+        let mut excerpts = self.draft.functions(path);
+        excerpts.retain(|function| overlap(&function.lines, &lines));
         if excerpts.is_empty() {
             excerpts.push(Excerpt::lines(
                 path,

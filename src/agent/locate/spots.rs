@@ -1,15 +1,18 @@
 //! Ranks the lines within the suspected functions.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 
 use super::{Finder, coverage};
 use crate::agent::excerpt::Excerpt;
+use crate::pattern;
 use crate::syntax::{Node, Source};
 
 /// For a line that the culprit or the log names.
 const POINTED_AT: f64 = 2.0;
+/// For a line with a string that a failing test has too.
+const SHARES_STRING: f64 = 2.0;
 /// For a line that no failing test ran. It may hold a default, or be wrongly passed over.
 const NOT_RUN: f64 = 0.05;
 
@@ -24,28 +27,41 @@ pub struct Spot {
 }
 
 impl Finder<'_> {
-    pub(super) fn spots(&self, suspects: &[(Excerpt, f64)]) -> Vec<Spot> {
+    pub(super) fn spots(&self, suspects: &[(Excerpt, f64)], tests: &[Excerpt]) -> Vec<Spot> {
+        let tested: HashSet<&str> = tests.iter().flat_map(|test| strings(&test.code)).collect();
         let mut spots = Vec::new();
         for (suspect, (excerpt, score)) in suspects.iter().enumerate() {
-            let lines = match self.draft.parse(&excerpt.path) {
-                Some((_, source)) => lines_of_code(&source, excerpt),
-                None => excerpt.lines.clone().collect(),
-            };
+            let source = self.draft.parse(&excerpt.path);
+            let code = source.map(|(_, source)| lines_of_code(&source, excerpt));
             let by_coverage = self.by_coverage(excerpt);
-            spots.extend(lines.into_iter().map(|line| {
-                let is_pointed_at = (self.pointed.iter())
-                    .any(|(path, lines)| *path == excerpt.path && lines.contains(&line));
-                let covered = (by_coverage.as_ref())
-                    .map_or(1.0, |run| run.get(&line).copied().unwrap_or(NOT_RUN));
-                Spot {
+            for (line, text) in excerpt.lines.clone().zip(excerpt.code.lines()) {
+                if code.as_ref().is_some_and(|code| !code.contains(&line)) {
+                    continue;
+                }
+                let mut weight = score.powi(2);
+                if let Some(run) = &by_coverage {
+                    weight *= run.get(&line).unwrap_or(&NOT_RUN);
+                }
+                if self.is_pointed_at(&excerpt.path, line) {
+                    weight *= POINTED_AT;
+                }
+                if strings(text).any(|string| tested.contains(string)) {
+                    weight *= SHARES_STRING;
+                }
+                spots.push(Spot {
                     suspect,
                     line,
-                    weight: score.powi(2) * covered * if is_pointed_at { POINTED_AT } else { 1.0 },
-                }
-            }));
+                    weight,
+                });
+            }
         }
         spots.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         spots
+    }
+
+    fn is_pointed_at(&self, path: &str, line: u32) -> bool {
+        let mut pointed = self.pointed.iter();
+        pointed.any(|(named, lines)| named == path && lines.contains(&line))
     }
 
     /// A wrong condition is run by passing tests too, and only the branch below it stands out. So
@@ -75,4 +91,10 @@ fn lines_of_code(source: &Source, excerpt: &Excerpt) -> BTreeSet<u32> {
         .map(Node::line)
         .dedup()
         .collect()
+}
+
+fn strings(code: &str) -> impl Iterator<Item = &str> {
+    let quoted = pattern!(r#""[^"\n]*"|'[^'\n]*'"#).find_iter(code);
+    let contents = quoted.map(|string| &string.as_str()[1..string.len() - 1]);
+    contents.filter(|content| !content.is_empty())
 }

@@ -93,9 +93,7 @@ pub fn apply(file: &str, target: &Excerpt, reply: &str) -> Option<String> {
 fn with_new(target: &Excerpt, file: &str, helpers: &str, code: &str) -> Option<String> {
     let (path, name) = (&target.path, target.name());
     if let Some(owner) = target.owner() {
-        let symbols = Source::parse(path, file.as_bytes())?.symbols();
-        let methods = symbols.iter().filter(|symbol| is_function(symbol));
-        let mut methods = methods.map(|symbol| Excerpt::of(path, file, symbol));
+        let mut methods = Excerpt::functions(path, file).into_iter();
         let last = methods.rfind(|method| method.owner() == Some(owner))?;
         let end = byte_range(file, &last.lines).end;
         let method = shifted(code, "", first_indent(&last.code));

@@ -50,6 +50,16 @@ pub fn implement(target: &Excerpt, setting: &str, wish: &str, failure: &str) -> 
     )
 }
 
+/// Asks for a function anew, because a small model tends to copy the one that it is shown.
+pub fn rewrite(target: &Excerpt, wish: &str) -> String {
+    let purpose = graft::without_docstring(target).1.unwrap_or_default();
+    format!(
+        "{}\n{wish}\n\nWrite this function, with no comments:\n{}",
+        head(&purpose, PURPOSE_BYTES),
+        fenced(&target.path, &signature(target))
+    )
+}
+
 /// Asks for the check that a criterion calls for.
 pub fn guard(target: &Excerpt, criterion: &str, failure: &str) -> String {
     format!(
@@ -59,13 +69,7 @@ pub fn guard(target: &Excerpt, criterion: &str, failure: &str) -> String {
 }
 
 pub fn test(target: &Excerpt, context: &str, example: &str, criterion: &str) -> String {
-    let lines = graft::header_end(target) + 1 - target.lines.start();
-    let signature = target
-        .code
-        .lines()
-        .take(lines as usize)
-        .map(str::trim)
-        .join(" ");
+    let signature = signature(target);
     format!(
         "{context}\n{signature}\n\nHere is an example of a test:\n{}\n\nWrite another short test of `{}` in the same style. It must check this and nothing else:\n{criterion}\n\nReply with the test only.",
         fenced(&target.path, head(example, TEST_BYTES)),
@@ -84,8 +88,10 @@ pub fn tests(path: &str, code: &str) -> String {
 /// What went wrong in a trial, in a few lines. `test` is the source of a test that failed.
 pub fn failure(task: &Task, outcome: &Outcome, test: Option<&Excerpt>) -> Result<String> {
     let messages = outcome.failures().take(2);
+    // TAP puts a long value on the line below its label.
+    let unfolded = |text: &str| pattern!(r"\|-\n +").replace_all(text, "").into_owned();
     let messages = messages
-        .map(|test| logs::clean(&test.message))
+        .map(|test| unfolded(&logs::clean(&test.message)))
         .collect_vec();
     let lines = messages.iter().flat_map(|message| telling_lines(message));
     let lines = lines.unique().collect_vec();
@@ -134,6 +140,12 @@ fn shown(target: &Excerpt) -> String {
         format!("What it should do: {}\n\n", head(&text, PURPOSE_BYTES))
     });
     format!("{}\n\n{purpose}", fenced(&target.path, &code))
+}
+
+fn signature(target: &Excerpt) -> String {
+    let lines = graft::header_end(target) + 1 - target.lines.start();
+    let header = target.code.lines().take(lines as usize);
+    header.map(str::trim).join(" ")
 }
 
 fn fenced(path: &str, code: &str) -> String {

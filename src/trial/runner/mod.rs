@@ -23,6 +23,7 @@ mod pytest;
 mod records;
 mod rerun;
 mod result;
+mod tape;
 mod unittest;
 mod vitest;
 
@@ -36,7 +37,7 @@ pub use result::{TestResult, TestStatus, status_of};
 
 type Reader = fn(&[&str]) -> Vec<TestResult>;
 
-const READERS: [Reader; 10] = [
+const READERS: [Reader; 11] = [
     pytest::read,
     unittest::read,
     cargo::read,
@@ -45,6 +46,7 @@ const READERS: [Reader; 10] = [
     jest::read,
     vitest::read,
     node_test::read,
+    tape::read,
     maven::read,
     gradle::read,
 ];

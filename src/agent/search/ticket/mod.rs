@@ -31,6 +31,9 @@ const NOTES_BYTES: usize = 600;
 const NEXT_TARGET: f64 = 0.3;
 /// What a question about one check is worth, beside one about the whole function.
 const GUARD: f64 = 0.6;
+/// What it is worth to ask for a function anew, if it has fewer bytes than a `SHORT_FUNCTION`.
+const REWRITE: f64 = 0.45;
+const SHORT_FUNCTION: usize = 400;
 /// After this many samples with no progress, the model's own tests come under doubt.
 const PATIENCE: u32 = 4;
 
@@ -180,11 +183,22 @@ impl<'a> Search<'a> {
     fn agenda(&self) -> Result<Agenda<'a>> {
         let tests = self.written.as_prompt();
         let mut questions = Vec::new();
-        if !self.best.changed.is_empty() {
+        // That a new function is missing tells the model nothing.
+        if !self.best.changed.is_empty() || !self.targets[0].code.is_empty() {
             let failure = prompt::failure(self.task, &self.best.outcome, None)?;
             questions = self.questions(&self.best, &format!("{tests}{failure}"));
         }
         questions.extend(self.questions(&self.start, &tests));
+        let short = |target: &&Excerpt| {
+            (1..SHORT_FUNCTION).contains(&graft::without_docstring(target).0.len())
+        };
+        questions.extend(self.targets.first().filter(short).map(|target| Question {
+            rung: self.start.clone(),
+            target: target.clone(),
+            line: None,
+            prompt: prompt::rewrite(target, &self.wish()),
+            weight: REWRITE,
+        }));
         Ok(questions.into_iter().collect())
     }
 

@@ -8,11 +8,11 @@ use super::imports::{self, rust_module};
 use super::stated::Manner;
 use crate::agent::draft::Draft;
 use crate::agent::edit::{first_indent, shifted, spliced};
-use crate::agent::excerpt::{Excerpt, byte_range, uses};
+use crate::agent::excerpt::{Excerpt, byte_range, stem, uses};
 use crate::agent::search::graft;
 use crate::agent::task::Task;
 use crate::pattern;
-use crate::syntax::{Language, is_test_path};
+use crate::syntax::{Language, Source, TestCase, is_test_path};
 
 #[derive(Clone)]
 pub struct TestFile {
@@ -40,12 +40,6 @@ impl TestFile {
                 .is_some_and(|(_, source)| !source.tests().is_empty())
         };
         let can_start = matches!(language, Language::Python | Language::Rust);
-        let stem = target
-            .path
-            .rsplit('/')
-            .next()
-            .and_then(|name| name.split('.').next())
-            .unwrap_or_default();
         let best = paths
             .filter(|path| {
                 is_test_path(path)
@@ -57,7 +51,7 @@ impl TestFile {
             .filter(|path| {
                 has_tests(path) || can_start && (draft.show(path).is_none() || own == Some(path))
             })
-            .min_by_key(|path| (!is_test_path(path), !path.contains(stem)));
+            .min_by_key(|path| (!is_test_path(path), !path.contains(stem(&target.path))));
         let opening = |path: &str| match language {
             Language::Rust if own == Some(path) => {
                 "\n#[cfg(test)]\nmod tests {\n    use super::*;\n".to_owned()
@@ -139,10 +133,18 @@ impl TestFile {
     /// A test that checks these examples.
     pub fn test_of(&self, task: &Task, draft: &Draft, examples: &[Example]) -> Option<String> {
         let text = draft.show(&self.path).unwrap_or_default();
-        Manner::of(self.language, &text, &task.command.to_string())?.test(examples)
+        let last = draft
+            .parse(&self.path)
+            .and_then(|(_, source)| last_test(&source));
+        let is_unittest = task.command.to_string().contains("unittest")
+            || last.is_some_and(|last| text[last.bytes].contains("self.assert"));
+        match is_unittest {
+            true => Manner::Unittest.test(examples),
+            false => Manner::of(self.language, &text)?.test(examples),
+        }
     }
 
-    /// Adds the reply's first test as `name`, after the file's last, and returns its code.
+    /// Adds the reply's last test as `name`, after the file's last, and returns its code.
     pub fn add(
         &self,
         draft: &mut Draft,
@@ -151,7 +153,8 @@ impl TestFile {
         name: &str,
     ) -> Option<String> {
         let (reply, source) = graft::parse(&self.path, reply)?;
-        let test = source.tests().into_iter().next()?;
+        // A reply may open with the pattern that it was shown.
+        let test = last_test(&source)?;
         let code = &reply[byte_range(&reply, &test.lines)];
         let code = shifted(code, first_indent(code), "");
         let code = match self.language.is_script() {
@@ -160,10 +163,9 @@ impl TestFile {
         };
 
         let text = draft.show(&self.path).unwrap_or_default();
-        let tests = draft.parse(&self.path).map(|(_, source)| source.tests());
-        // Tests may nest, and a new one belongs beside the outermost.
-        let tests = tests.into_iter().flatten();
-        let last = tests.max_by_key(|test| (test.bytes.end, test.bytes.len()));
+        let last = draft
+            .parse(&self.path)
+            .and_then(|(_, source)| last_test(&source));
         let place = last.map(|last| byte_range(&text, &last.lines));
         let imports = imports::missing(draft, target, &self.path, &text, &code);
         let is_nested = self.opening.contains('{') || self.opening.ends_with(':');
@@ -221,4 +223,10 @@ impl TestFile {
             _ => code.to_owned(),
         }
     }
+}
+
+/// Tests may nest, and this is the outermost.
+fn last_test(source: &Source) -> Option<TestCase> {
+    let tests = source.tests().into_iter();
+    tests.max_by_key(|test| (test.bytes.end, test.bytes.len()))
 }

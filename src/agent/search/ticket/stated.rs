@@ -24,16 +24,13 @@ pub enum Manner {
 
 impl Manner {
     /// None where the types or the idiom of a test cannot be told from an example.
-    pub fn of(language: Language, file: &str, command: &str) -> Option<Self> {
+    pub fn of(language: Language, file: &str) -> Option<Self> {
         let opener = || {
             let test = pattern!(r#"\b((?:\w+\.)?(?:test|it))\(\s*['"`]"#).captures_iter(file);
             test.map(|test| test[1].to_owned()).min_by_key(String::len)
         };
         let has = |pattern: &regex::Regex| pattern.is_match(file);
         Some(match language {
-            Language::Python if command.contains("unittest") || file.contains("self.assert") => {
-                Self::Unittest
-            }
             Language::Python => Self::Pytest,
             Language::Rust => Self::Rust,
             Language::Go | Language::Java => return None,

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::agent::Assignment;
 use crate::agent::draft::Draft;
-use crate::agent::excerpt::{Excerpt, is_function, last_name, words};
+use crate::agent::excerpt::{Excerpt, last_name, words};
 use crate::agent::search::graft;
 use crate::agent::task::{Task, head};
 use crate::pattern;
@@ -79,23 +79,16 @@ pub fn find(task: &Task, job: &Assignment) -> Result<Vec<Excerpt>> {
 
 /// A target as it stands in `draft`.
 pub fn current(draft: &Draft, target: &Excerpt) -> Excerpt {
-    let wanted = words(target.function.as_deref().unwrap_or_default()).collect_vec();
-    let found = draft.parse(&target.path).and_then(|(text, source)| {
-        let symbols = source.symbols().into_iter().filter(is_function);
-        let mut symbols = symbols.filter(|symbol| words(&symbol.qualified).eq(wanted.clone()));
-        // Overloads come before the function that has the code.
-        Some(Excerpt::of(&target.path, &text, &symbols.next_back()?))
-    });
+    let mut functions = draft.functions(&target.path).into_iter();
+    // Overloads come before the function that has the code.
+    let found = functions.rfind(|own| (own.owner(), own.name()) == (target.owner(), target.name()));
     found.unwrap_or_else(|| target.clone())
 }
 
 /// For a new method: how its class sets itself up.
 pub fn setting(draft: &Draft, target: &Excerpt) -> String {
     let constructor = target.owner().and_then(|owner| {
-        let (text, source) = draft.parse(&target.path)?;
-        let symbols = source.symbols();
-        let methods = symbols.iter().filter(|symbol| is_function(symbol));
-        let mut methods = methods.map(|symbol| Excerpt::of(&target.path, &text, symbol));
+        let mut methods = draft.functions(&target.path).into_iter();
         let first = methods.find(|method| method.owner() == Some(owner))?;
         let code = graft::without_docstring(&first).0;
         Some(format!("class {owner}:\n{}", head(&code, SETTING_BYTES)))

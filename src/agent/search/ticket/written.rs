@@ -9,7 +9,7 @@ use super::examples::{self, Example, Expected};
 use super::scaffold::TestFile;
 use crate::agent::Assignment;
 use crate::agent::draft::Draft;
-use crate::agent::excerpt::{Excerpt, uses};
+use crate::agent::excerpt::Excerpt;
 use crate::agent::search::sampler::Sampler;
 use crate::agent::search::{graft, prompt};
 use crate::agent::task::Task;
@@ -159,7 +159,8 @@ impl<'a> Written<'a> {
             let Some(reply) = sampler.draw("a test", &prompt, TEST_TOKENS, sample + doubts)? else {
                 break;
             };
-            let is_apt = uses(&reply, self.target.name())
+            let is_apt = calls(&reply, self.target.name())
+                .any(|call| !squeezed(&example).contains(&call))
                 && holds_stated_values(&reply, criterion)
                 && checks_something_new(&reply, &known)
                 && (!examples::speaks_of_errors(criterion)
@@ -195,7 +196,7 @@ impl<'a> Written<'a> {
         test.unwrap_or_else(|| file.example(draft, self.target.name()))
     }
 
-    /// Adds the first test of `reply` for a criterion, if it is sound, and returns its code.
+    /// Adds the test of `reply` for a criterion, if it is sound, and returns its code.
     fn admit(&mut self, index: usize, reply: &str) -> Result<Option<String>> {
         let (task, target, file) = (self.task, &self.target, &self.file);
         let criterion = &self.job.ticket.criteria[index].text;
@@ -263,8 +264,18 @@ fn holds_stated_values(code: &str, criterion: &str) -> bool {
 
 /// A small model may hand back the pattern that it was shown.
 fn checks_something_new(code: &str, pattern: &str) -> bool {
-    let squeezed = |text: &str| text.replace(' ', "").replace('\'', "\"");
     let body = code.lines().filter(|line| line.starts_with([' ', '\t']));
     body.map(|line| squeezed(line.trim()))
         .any(|line| !squeezed(pattern).contains(&line))
+}
+
+/// Each use of `name`, up to the first closing bracket.
+fn calls(code: &str, name: &str) -> impl Iterator<Item = String> {
+    let code = code.lines().filter(|line| line.starts_with([' ', '\t']));
+    let uses = code.filter_map(move |line| line.get(line.find(name)?..));
+    uses.map(|rest| squeezed(rest.split_inclusive(')').next().unwrap_or(rest)))
+}
+
+fn squeezed(code: &str) -> String {
+    code.replace(' ', "").replace('\'', "\"")
 }
