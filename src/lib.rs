@@ -30,6 +30,7 @@ pub mod git;
 pub mod policy;
 
 mod backoff;
+mod bounded;
 mod count;
 mod disk;
 mod environment;

@@ -33,7 +33,7 @@ enum Command {
         /// The agent's branch, its commit, or the commit that merged it
         change: String,
         /// What went wrong; this is recorded
-        #[arg(long, short, value_name = "TEXT")]
+        #[arg(long, short, value_name = "TEXT", value_parser = super::input::note)]
         message: String,
     },
 }

@@ -9,8 +9,6 @@ use crate::git::Repo;
 use crate::logs::{self, Distilled, Excerpt, Hint, Options, Redactor};
 use crate::policy::{Config, POLICY_FILE};
 
-const MAX_POLICY_BYTES: usize = 1 << 20;
-
 #[derive(clap::Args)]
 pub struct Args {
     /// The log of a failed build, or - for standard input
@@ -45,7 +43,7 @@ fn policy() -> Result<Config> {
     let file = Repo::discover(Path::new(".")).map(|repo| repo.root().join(POLICY_FILE));
     match file {
         Ok(file) if file.exists() => {
-            Config::parse(&input::text(&file, MAX_POLICY_BYTES)?).context(POLICY_FILE)
+            Config::parse(&input::text(&file, Config::MAX_BYTES)?).context(POLICY_FILE)
         }
         _ => Ok(Config::default()),
     }

@@ -7,9 +7,11 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
-use crate::interrupt;
+use crate::count::grouped;
+use crate::ledger::LONGEST_DETAIL;
 use crate::logs::GreenLog;
 use crate::policy::Ticket;
+use crate::{bounded, interrupt};
 
 fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     if path == Path::new("-") {
@@ -59,18 +61,27 @@ pub fn ticket_in(content: impl Read + Send + 'static, path: &Path) -> Result<Tic
     Ticket::parse(&decode(content, path, Ticket::MAX_BYTES)?, &name)
 }
 
+/// A note for the ledger, which would cut a longer one short.
+pub fn note(text: &str) -> Result<String> {
+    ensure!(
+        text.chars().count() <= LONGEST_DETAIL,
+        "it is over the limit of {} characters: shorten it",
+        grouped(LONGEST_DETAIL)
+    );
+    Ok(text.to_owned())
+}
+
 fn decode(content: impl Read + Send + 'static, path: &Path, max_bytes: usize) -> Result<String> {
     let name = path.display();
-    let bytes = interrupt::detached(move || {
-        let mut bytes = Vec::new();
-        let mut limited = DecodeReaderBytes::new(content).take(max_bytes as u64 + 1);
-        limited.read_to_end(&mut bytes).map(|_| bytes)
-    })?
-    .with_context(|| format!("cannot read {name}"))?;
-    ensure!(
-        bytes.len() <= max_bytes,
-        "{name} is over the limit of {} KiB: shorten it",
-        max_bytes / 1024
-    );
+    let read = move || bounded::read(DecodeReaderBytes::new(content), max_bytes);
+    let bytes = interrupt::detached(read)?
+        .with_context(|| format!("cannot read {name}"))?
+        .with_context(|| {
+            let limit = max_bytes / 1024;
+            format!(
+                "{name} is over the limit of {} KiB: shorten it",
+                grouped(limit)
+            )
+        })?;
     String::from_utf8(bytes).with_context(|| format!("{name} is not UTF-8 text: save it as UTF-8"))
 }

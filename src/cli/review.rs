@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, group = "decision")]
     request_changes: bool,
     /// Why. `deputy revise` hands this to the model
-    #[arg(short, long, value_name = "TEXT", requires = "decision")]
+    #[arg(short, long, value_name = "TEXT", value_parser = super::input::note, requires = "decision")]
     message: Option<String>,
     /// The SSH key that signs the decision
     #[arg(long, value_name = "FILE", requires = "decision")]

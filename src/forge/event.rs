@@ -4,12 +4,18 @@
 //! comes late, twice or never leads to the same result. The one thing taken from a payload is an
 //! issue's text, as the person who asked for the work saw it.
 
+use std::fs::File;
+
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
 use super::hub::wire;
 use super::{Account, Command, Issue};
+use crate::bounded;
 use crate::environment::variable;
+
+/// GitHub sends no event over 25 MB.
+const LARGEST_MIB: usize = 32;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Trigger {
@@ -63,8 +69,14 @@ impl Trigger {
         if let (Some(name), Some(path)) =
             (variable("GITHUB_EVENT_NAME"), variable("GITHUB_EVENT_PATH"))
         {
-            let payload =
-                std::fs::read(&path).with_context(|| format!("cannot read the event in {path}"))?;
+            let payload = File::open(&path)
+                .and_then(|file| bounded::read(file, LARGEST_MIB << 20))
+                .with_context(|| format!("cannot read the event in {path}"))?
+                .with_context(|| {
+                    format!(
+                        "{path} is over the limit of {LARGEST_MIB} MiB: check GITHUB_EVENT_PATH"
+                    )
+                })?;
             let trigger = Self::parse(&name, &payload)
                 .with_context(|| format!("{path} does not hold a `{name}` event"))?;
             return Ok(vec![trigger]);

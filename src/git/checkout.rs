@@ -1,6 +1,6 @@
 //! How the user's checkout differs from a tree, and what it takes to show that tree in its place.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -24,7 +24,8 @@ pub struct Status {
 
 /// The files of a tree, whatever bytes their names hold.
 pub struct Listing {
-    entries: BTreeMap<OsString, (Mode, String)>,
+    /// Sorted by path, as in the index.
+    entries: Vec<(OsString, Mode, String)>,
     /// Where the index differs from the tree, or where git was told not to look at the file.
     pub unsure: BTreeSet<PathBuf>,
 }
@@ -32,21 +33,25 @@ pub struct Listing {
 impl Listing {
     /// A file's mode and object id.
     pub fn get(&self, path: &Path) -> Option<(Mode, &str)> {
-        self.entries
-            .get(path.as_os_str())
-            .map(|(mode, id)| (*mode, id.as_str()))
+        let (found, mode, id) = self.at_or_after(path.as_os_str())?;
+        (found == path.as_os_str()).then_some((*mode, id))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Path, Mode, &str)> {
         self.entries
             .iter()
-            .map(|(path, (mode, id))| (Path::new(path), *mode, id.as_str()))
+            .map(|(path, mode, id)| (Path::new(path), *mode, id.as_str()))
     }
 
     pub fn has_folder(&self, folder: &Path) -> bool {
         let start = folder.join("").into_os_string();
-        let next = self.entries.range(start.clone()..).next();
-        next.is_some_and(|(path, _)| path.as_bytes().starts_with(start.as_bytes()))
+        let next = self.at_or_after(&start);
+        next.is_some_and(|(path, ..)| path.as_bytes().starts_with(start.as_bytes()))
+    }
+
+    fn at_or_after(&self, start: &OsStr) -> Option<&(OsString, Mode, String)> {
+        let before = self.entries.partition_point(|(path, ..)| **path < *start);
+        self.entries.get(before)
     }
 }
 
@@ -82,21 +87,8 @@ impl Repo {
 
     /// Starts from the index and applies the difference, which skips the folders that are alike.
     pub fn list_against_index(&self, tree: &Oid) -> Result<Listing> {
+        let mut entries: Vec<(OsString, Mode, String)> = Vec::new();
         let mut unsure = BTreeSet::new();
-        let index = self.git(["ls-files", "-z", "--stage", "-v"]).bytes()?;
-        let entries = index.split_str("\0").filter_map(|line| {
-            let (about, name) = line.split_once_str("\t")?;
-            let (tag, mode, id) = about.to_str().ok()?.split(' ').next_tuple()?;
-            // Any other tag means sparse, assumed unchanged or unmerged.
-            if tag != "H" {
-                unsure.insert(path(name));
-            }
-            Some((
-                path(name).into_os_string(),
-                (Mode::parse(mode), id.to_owned()),
-            ))
-        });
-        let mut entries: BTreeMap<_, _> = entries.collect();
         let difference = self
             .git([
                 "diff-index",
@@ -115,12 +107,27 @@ impl Repo {
                 .split(' ')
                 .next_tuple();
             let (mode, _, id) = fields.context("git diff-index printed a line of unknown form")?;
-            match mode {
-                "000000" => entries.remove(path(name).as_os_str()),
-                _ => entries.insert(path(name).into(), (Mode::parse(mode), id.to_owned())),
-            };
+            if mode != "000000" {
+                entries.push((path(name).into(), Mode::parse(mode), id.to_owned()));
+            }
             unsure.insert(path(name));
         }
+        let differing: HashSet<&[u8]> = difference.split_str("\0").skip(1).step_by(2).collect();
+        self.git(["ls-files", "-z", "--stage", "-v"])
+            .records(|line| {
+                const MALFORMED: &str = "git ls-files printed a line of unknown form";
+                let (about, name) = line.split_once_str("\t").context(MALFORMED)?;
+                let (tag, mode, id) = about.to_str()?.split(' ').next_tuple().context(MALFORMED)?;
+                // Any other tag means sparse, assumed unchanged or unmerged.
+                if tag != "H" {
+                    unsure.insert(path(name));
+                }
+                if !differing.contains(name) {
+                    entries.push((path(name).into(), Mode::parse(mode), id.to_owned()));
+                }
+                Ok(())
+            })?;
+        entries.sort_by(|one, other| one.0.cmp(&other.0));
         Ok(Listing { entries, unsure })
     }
 

@@ -1,7 +1,7 @@
 //! Builds and runs one git command, the same way whatever the user's settings.
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
@@ -14,6 +14,8 @@ use crate::{disk, interrupt, pattern};
 
 /// After this long, the user is told that a remote is what takes the time.
 const QUIET_WAIT: Duration = Duration::from_secs(5);
+/// As much as a pipe holds.
+const PIPE_BYTES: usize = 64 << 10;
 
 pub(super) struct Git {
     command: Command,
@@ -47,6 +49,8 @@ impl Git {
             ("core.hooksPath", "/dev/null"),
             ("core.fsmonitor", "false"),
             ("core.quotePath", "false"),
+            // Git would keep 96 MiB of what it has unpacked, though we read each object once.
+            ("core.deltaBaseCacheLimit", "8m"),
             ("gc.auto", "0"),
             ("maintenance.auto", "false"),
             ("i18n.commitEncoding", "UTF-8"),
@@ -103,6 +107,44 @@ impl Git {
 
     /// Runs it, and leaves the exit status to the caller.
     pub fn output(&mut self) -> Result<Output> {
+        self.run(|git, child| match git.limit {
+            Some(limit) => git.wait_for_remote(child, limit),
+            None => Ok(child.wait_with_output()?),
+        })
+    }
+
+    /// Hands `read` standard output as it comes. If that stops early, so does git.
+    pub fn stream<T>(mut self, read: impl FnOnce(&mut dyn BufRead) -> Result<T>) -> Result<T> {
+        let (mut result, mut stopped_early) = (None, false);
+        let output = self.run(|_, mut child| {
+            let pipe = child.stdout.take().context("git has no output")?;
+            std::thread::scope(|scope| {
+                let ended = scope.spawn(|| child.wait_with_output());
+                let mut pipe = BufReader::with_capacity(PIPE_BYTES, pipe);
+                result = Some(read(&mut pipe));
+                stopped_early = pipe.fill_buf().is_ok_and(|rest| !rest.is_empty());
+                drop(pipe);
+                let output = ended.join();
+                Ok(output.map_err(|_| anyhow!("a worker thread panicked"))??)
+            })
+        })?;
+        let result = result.filter(|_| output.status.success() || stopped_early);
+        result.unwrap_or_else(|| Err(self.failure(&output)))
+    }
+
+    /// Hands `visit` each record of a command that ends them with a zero.
+    pub fn records(self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.stream(|pipe| {
+            let mut record = Vec::new();
+            while pipe.read_until(0, &mut record)? > 0 {
+                visit(record.strip_suffix(&[0]).unwrap_or(&record))?;
+                record.clear();
+            }
+            Ok(())
+        })
+    }
+
+    fn run(&mut self, wait: impl FnOnce(&Self, Child) -> Result<Output>) -> Result<Output> {
         let must_finish = interrupt::is_postponed() && self.limit.is_none();
         if !must_finish {
             interrupt::check()?;
@@ -128,10 +170,7 @@ impl Git {
                 // If git stops reading, its exit status tells why.
                 scope.spawn(move || drop(pipe.write_all(&input)));
             }
-            match self.limit {
-                Some(limit) => self.wait_for_remote(child, limit),
-                None => Ok(child.wait_with_output()?),
-            }
+            wait(self, child)
         })?;
         if !output.status.success() && !must_finish {
             interrupt::check()?;

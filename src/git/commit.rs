@@ -94,6 +94,13 @@ impl Repo {
         self.log(&["--topo-order", "--reverse", &format!("{base}..{head}")])
     }
 
+    /// How many commits `head` has and `base` lacks, counted up to `most`.
+    pub fn count_commits(&self, base: &Oid, head: &Oid, most: u64) -> Result<u64> {
+        let selection = [format!("--max-count={most}"), format!("{base}..{head}")];
+        let count = self.git(["rev-list", "--count"]).args(selection);
+        Ok(count.args(["--"]).text()?.parse()?)
+    }
+
     /// The commits that `git rev-list` selects with these arguments.
     pub fn log(&self, selection: &[&str]) -> Result<Vec<Commit>> {
         let format = "--format=%H%x00%P%x00%an%x00%ae%x00%cn%x00%ce%x00%B%x00";

@@ -1,10 +1,12 @@
 //! What differs between two trees, by file and by hunk.
 
+use std::io::{self, BufRead};
 use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
+use super::command::Git;
 use super::{Mode, Oid, Repo, TreeEdit, TreeEntry};
 use crate::pattern;
 
@@ -73,21 +75,24 @@ impl Repo {
             "--text",
             "--find-renames",
         ];
-        let patch = self.diff_tree(&options, old, new)?;
-        let (mut index, mut last_header) = (0, None);
-        for line in patch.split_str("\n") {
-            if line.starts_with(b"diff --git ") {
-                // A file that became a link is shown twice, under the same header.
-                index += usize::from(last_header.replace(line).is_some_and(|last| last != line));
-            } else if line.starts_with(b"@@ ") {
-                let file = files
-                    .get_mut(index)
-                    .context("git listed fewer files than it showed")?;
-                file.hunks.push(
-                    parse_hunk(&line.to_str_lossy()).context("git printed a malformed hunk")?,
-                );
+        let (mut index, mut last_header) = (0, Vec::new());
+        self.diff_tree(&options, old, new).stream(|patch| {
+            while let Some(line) = next_header(patch)? {
+                if line.starts_with(b"diff --git ") {
+                    // A file that became a link is shown twice, under the same header.
+                    index += usize::from(!last_header.is_empty() && last_header != line);
+                    last_header = line;
+                } else if line.starts_with(b"@@ ") {
+                    let file = files
+                        .get_mut(index)
+                        .context("git listed fewer files than it showed")?;
+                    file.hunks.push(
+                        parse_hunk(&line.to_str_lossy()).context("git printed a malformed hunk")?,
+                    );
+                }
             }
-        }
+            Ok(())
+        })?;
         Ok(files)
     }
 
@@ -135,7 +140,9 @@ impl Repo {
     }
 
     fn raw_diff(&self, old: &Oid, new: &Oid, renames: &str) -> Result<Vec<FileDiff>> {
-        let output = self.diff_tree(&["-z", "--raw", renames], old, new)?;
+        let output = self
+            .diff_tree(&["-z", "--raw", renames], old, new)
+            .bytes()?;
         let mut fields = output
             .split_str("\0")
             .map(|field| field.to_str_lossy().into_owned());
@@ -171,12 +178,21 @@ impl Repo {
         Ok(files)
     }
 
-    fn diff_tree(&self, options: &[&str], old: &Oid, new: &Oid) -> Result<Vec<u8>> {
+    fn diff_tree(&self, options: &[&str], old: &Oid, new: &Oid) -> Git {
         let diff = self
             .git(["diff-tree", "-r", "--ignore-submodules=none"])
             .args(options);
-        diff.args([old.as_str(), new.as_str()]).bytes()
+        diff.args([old.as_str(), new.as_str()])
     }
+}
+
+/// The next line of a patch that is not content. Content may be huge, and is never held.
+fn next_header(patch: &mut dyn BufRead) -> io::Result<Option<Vec<u8>>> {
+    while let Some(b'+' | b'-') = patch.fill_buf()?.first() {
+        patch.skip_until(b'\n')?;
+    }
+    let mut line = Vec::new();
+    Ok((patch.read_until(b'\n', &mut line)? > 0).then_some(line))
 }
 
 fn parse_hunk(header: &str) -> Option<Hunk> {

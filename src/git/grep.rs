@@ -1,6 +1,9 @@
 //! Searches the files of a tree.
 
+use std::ops::ControlFlow;
+
 use anyhow::Result;
+use bstr::ByteSlice;
 
 use super::{Oid, Repo};
 
@@ -63,4 +66,28 @@ impl Repo {
         let path = |record: &str| Some(record.split_once(':')?.1.to_owned());
         Ok(found.split('\0').filter_map(path).collect())
     }
+
+    /// Those of `texts` that [`Self::files_containing`] finds in no file, for the cost of one search.
+    pub fn absent<'a>(&self, tree: &Oid, mut texts: Vec<&'a str>) -> Result<Vec<&'a str>> {
+        let holders = self.files_containing(tree, &texts)?;
+        let names = holders.iter().map(|path| format!("{tree}:{path}"));
+        self.each_blob(names, |_, content| {
+            let content = content.unwrap_or_default();
+            texts.retain(|text| !holds(&content, text));
+            Ok(match texts.is_empty() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            })
+        })?;
+        Ok(texts)
+    }
+}
+
+/// Whether `text` stands in `content` and is no part of a longer word, as git defines words.
+fn holds(content: &[u8], text: &str) -> bool {
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    content.find_iter(text).any(|at| {
+        !content[..at].last().is_some_and(is_word)
+            && !content.get(at + text.len()).is_some_and(is_word)
+    })
 }

@@ -46,11 +46,8 @@ impl Repo {
             writeln!(stream, "M 100644 inline {path}\ndata {}", content.len())?;
             stream.extend(content);
         }
-        writeln!(stream, "\n\nget-mark :1\nreset {DRAFT}\n\ndone")?;
-        self.git(["fast-import", "--quiet", "--done"])
-            .stdin(stream)
-            .text()?
-            .try_into()
+        writeln!(stream, "\n\nget-mark :1\nreset {DRAFT}\n")?;
+        self.fast_import(stream)?.try_into()
     }
 
     /// Where the refs with these full names are. Missing ones are left out.

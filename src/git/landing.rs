@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::{Mode, Oid, Repo};
+use super::{Oid, Repo};
 use crate::disk;
 
 /// What a file can take on disk beyond its content.
@@ -97,24 +97,11 @@ impl Repo {
 
     /// The bytes that git writes to go from one commit to the other: the new files and an index.
     fn room_for_checkout(&self, old: &Oid, new: &Oid) -> Result<u64> {
-        let written = self
-            .changed_files(old, new)?
-            .into_iter()
-            .filter_map(|file| file.new);
-        let ids: String = written
-            .filter(|entry| entry.mode != Mode::Submodule)
-            .map(|entry| format!("{}\n", entry.id))
-            .collect();
-        let sizes = self
-            .git(["cat-file", "--batch-check=%(objectsize)"])
-            .stdin(ids)
-            .text()?;
-        let index = self
-            .git_dir
-            .join("index")
-            .metadata()
-            .map(|about| about.len());
-        let sizes = sizes.lines().flat_map(str::parse::<u64>).chain(index);
-        Ok(sizes.map(|size| size + BLOCK).sum())
+        let files = self.changed_files(old, new)?;
+        let written = files.iter().flat_map(|file| &file.new);
+        let content = self.size_of(written.map(|entry| &entry.id))?;
+        let index = self.git_dir.join("index").metadata();
+        let blocks = (files.len() as u64 + 1) * BLOCK;
+        Ok(content + index.map_or(0, |about| about.len()) + blocks)
     }
 }

@@ -10,10 +10,11 @@ mod grep;
 mod journal;
 mod landing;
 mod lock;
+mod objects;
 mod oid;
 mod refs;
 mod remote;
-mod search;
+mod rewrite;
 mod tree;
 mod uncommitted;
 
@@ -28,7 +29,8 @@ pub use grep::Match;
 pub use journal::Import;
 pub use oid::Oid;
 pub use remote::Push;
-pub use tree::{Mode, TreeEdit, TreeEntry};
+pub use rewrite::TreeEdit;
+pub use tree::{Mode, TreeEntry};
 
 #[derive(Clone)]
 pub struct Repo {

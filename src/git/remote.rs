@@ -177,7 +177,9 @@ impl Repo {
 
     /// Over HTTP, git can tell a stall from a long transfer, and ends the call sooner.
     fn transfer(&self, args: &[&str]) -> super::command::Git {
-        self.git(args)
+        // Packing and unpacking do come back to objects, so they get git's usual cache.
+        self.with_setting("core.deltaBaseCacheLimit", "96m")
+            .git(args)
             .within(TRANSFER)
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
             .env("GIT_HTTP_LOW_SPEED_TIME", ANSWER.as_secs().to_string())

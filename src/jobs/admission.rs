@@ -29,14 +29,13 @@ pub(super) fn admit(
         );
         bail!(Refusal::new(message));
     }
-    let listed = project.repo.list(base)?.into_iter().map(|entry| entry.path);
+    let listed = project.repo.paths(base)?.into_iter();
     let mut files = listed
         .filter(|path| scope.contains(path) && !protected.contains(path))
         .collect_vec();
     let is_folder = |name: &str| {
-        files
-            .iter()
-            .any(|file| file.starts_with(&format!("{name}/")))
+        let folder = format!("{name}/");
+        files.iter().any(|file| file.starts_with(&folder))
     };
     // A file that the ticket names may not exist yet.
     let named = scope.plain_paths().filter(|name| !is_folder(name));

@@ -1,10 +1,11 @@
 //! Finds the base branch, and the policy that it holds.
 
-use std::fs;
+use std::fs::File;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::branch::{self, REMOTE};
+use crate::bounded;
 use crate::environment::variable;
 use crate::git::{Oid, Repo};
 use crate::policy::{Config, POLICY_FILE};
@@ -98,16 +99,26 @@ impl Base {
     /// The policy as committed on this branch. An edit that is not committed is the operator's
     /// own and wins, unless it sits on top of a branch's changes to the policy.
     fn policy(&self, repo: &Repo) -> Result<Config> {
-        let versions = repo
-            .read_objects([self.commit.as_str(), "HEAD"].map(|at| format!("{at}:{POLICY_FILE}")))?;
+        let names = [self.commit.as_str(), "HEAD"].map(|at| format!("{at}:{POLICY_FILE}"));
+        let on_base = format!("{POLICY_FILE} on {}", self.name);
+        let too_long = |place: &str| {
+            let limit = Config::MAX_BYTES >> 20;
+            format!("{place} is over the limit of {limit} MiB: shorten it")
+        };
+        let size = repo.size_of(&names[..1])?;
+        ensure!(size <= Config::MAX_BYTES as u64, too_long(&on_base));
+        let versions = repo.read_objects(names)?;
         let (committed, checked_out) = (&versions[0], &versions[1]);
-        let on_disk = fs::read(repo.root().join(POLICY_FILE)).ok();
+        let file = File::open(repo.root().join(POLICY_FILE));
+        let on_disk = file
+            .and_then(|file| bounded::read(file, Config::MAX_BYTES))
+            .ok();
         let (bytes, place) = match &on_disk {
-            Some(edited) if checked_out == committed => (Some(edited), POLICY_FILE.to_owned()),
-            _ => (
-                committed.as_ref(),
-                format!("{POLICY_FILE} on {}", self.name),
-            ),
+            Some(edited) if checked_out == committed => {
+                let edited = edited.as_ref().with_context(|| too_long(POLICY_FILE))?;
+                (Some(edited), POLICY_FILE.to_owned())
+            }
+            _ => (committed.as_ref(), on_base),
         };
         if on_disk.is_some() && checked_out != committed {
             log::warn!(

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -25,6 +26,8 @@ pub struct Project {
     pub config: Config,
     pub base: Base,
     pub redactor: Redactor,
+    /// Later ones learn from it what need not be asked or read again.
+    first_ledger: OnceLock<Ledger>,
 }
 
 impl Project {
@@ -45,11 +48,16 @@ impl Project {
             config,
             base,
             redactor,
+            first_ledger: OnceLock::new(),
         })
     }
 
     pub fn ledger(&self) -> Result<Ledger> {
-        Ledger::open(&self.repo, &self.config, &self.redactor)
+        if let Some(first) = self.first_ledger.get() {
+            return first.reopen(&self.repo, &self.config, &self.redactor);
+        }
+        let ledger = Ledger::open(&self.repo, &self.config, &self.redactor)?;
+        Ok(self.first_ledger.get_or_init(|| ledger).clone())
     }
 
     pub fn lab(&self) -> Result<Lab> {

@@ -37,6 +37,7 @@ pub struct Health {
 impl Ledger {
     /// Recomputes every hash and total, and holds each copy against every earlier head known.
     pub fn verify(&self) -> Result<Health> {
+        self.forget_extract();
         let mut replica = Replica::lock(self)?;
         // Even the private refs could have been moved by hand.
         if let Finding::Damaged(_) = verify(self, replica.chain.commit.as_ref(), &Chain::default())?

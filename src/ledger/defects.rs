@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 
-use super::{Action, Change, Entry, Ledger};
-use crate::git::Oid;
+use super::{Action, Change, Changes, Entry, Ledger};
+use crate::git::{Commit, Oid};
 use crate::pattern;
 use crate::policy::Identity;
 use crate::refusal::Refusal;
@@ -34,20 +34,9 @@ impl Ledger {
     /// Records a defect for each merged change that a commit in the history of `base` reverts.
     pub fn notice_reverts(&self, base: &Oid) -> Result<()> {
         let changes = self.changes()?;
-        let sound = changes
-            .all()
-            .iter()
-            .filter(|change| change.defect.is_none() && self.is_ours(&change.repository));
-        let Some((_, oldest)) = sound.filter_map(|change| change.merged.as_ref()).min() else {
-            return Ok(());
-        };
-        let (grep, since) = ("--grep=This reverts commit", format!("^{oldest}"));
         let naming = pattern!(r"This reverts commit ([0-9a-f]{7,64})");
         let mut recorded = HashSet::new();
-        for revert in self
-            .repo
-            .log(&["--ignore-missing", grep, base.as_str(), &since])?
-        {
+        for revert in self.since_merges(&changes, base, &["--grep=This reverts commit"])? {
             for named in naming.captures_iter(&revert.message) {
                 if let Some((commit, change)) = changes.with_prefix(&named[1])
                     && let (Some((_, merge)), None) = (&change.merged, change.defect)
@@ -58,6 +47,25 @@ impl Ledger {
             }
         }
         Ok(())
+    }
+
+    /// The commits of `base` that `selection` picks, among those that could revert a change: older
+    /// history, which is most of it, is not read.
+    pub fn since_merges(
+        &self,
+        changes: &Changes,
+        base: &Oid,
+        selection: &[&str],
+    ) -> Result<Vec<Commit>> {
+        let sound = changes
+            .all()
+            .iter()
+            .filter(|change| change.defect.is_none() && self.is_ours(&change.repository));
+        let Some((_, oldest)) = sound.filter_map(|change| change.merged.as_ref()).min() else {
+            return Ok(Vec::new());
+        };
+        let since = ["--ignore-missing", base.as_str(), &format!("^{oldest}")];
+        self.repo.log(&[selection, &since].concat())
     }
 
     /// Records that `revert` undid `commit`, which belongs to `change`.

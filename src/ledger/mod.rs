@@ -10,6 +10,7 @@ mod budget;
 mod changes;
 mod defects;
 mod event;
+mod extract;
 mod format;
 mod query;
 mod record;
@@ -23,9 +24,11 @@ mod standing;
 mod store;
 mod verify;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Once};
 
 use anyhow::Result;
+use parking_lot::Mutex;
 
 pub use allowance::{Allowance, Period, Unit};
 pub use audit::Health;
@@ -33,13 +36,14 @@ pub use balance::Balance;
 pub use budget::{Budget, Call, Denied, Reservation};
 pub use changes::{Change, Changes};
 pub use event::{Action, Decision, Entry, Event};
+pub use record::LONGEST_DETAIL;
 pub use replica::Damage;
 pub use report::Report;
 pub use spending::{Amount, Spending, Tally, Usage};
 pub use standing::{Standing, Step};
 
 use self::remote::Remote;
-use crate::git::Repo;
+use crate::git::{Oid, Repo};
 use crate::logs::Redactor;
 use crate::policy::Config;
 
@@ -56,6 +60,8 @@ pub struct Ledger {
     /// This repository's name, where several share the ledger.
     repository: Option<String>,
     warned: Arc<Once>,
+    /// For each value that was searched for, the files that were found not to hold it.
+    searched: Arc<Mutex<HashMap<String, HashSet<Oid>>>>,
 }
 
 impl Ledger {
@@ -73,7 +79,21 @@ impl Ledger {
             config: Arc::new(config.clone()),
             redactor: redactor.clone(),
             warned: Arc::new(Once::new()),
+            searched: Arc::default(),
         })
+    }
+
+    /// As [`Self::open`], with what this one has learned: a remote that has no ledger, or has just
+    /// failed, is not waited for again.
+    pub fn reopen(&self, repo: &Repo, config: &Config, redactor: &Redactor) -> Result<Self> {
+        let mut ledger = Self::open(repo, config, redactor)?;
+        ledger.searched = self.searched.clone();
+        let (old, new) = (&self.config.ledger, &config.ledger);
+        if old.share == new.share && old.remote == new.remote {
+            (ledger.remote, ledger.warned) = (self.remote.clone(), self.warned.clone());
+            ledger.remote.iter().for_each(|remote| remote.ask_again());
+        }
+        Ok(ledger)
     }
 }
 

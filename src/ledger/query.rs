@@ -11,13 +11,12 @@ use super::format::Record;
 use super::replica::{Damage, Replica};
 use super::spending::Spending;
 use super::store::{self, Chain};
-use crate::pattern;
 use crate::policy::Identity;
 use crate::refusal::Refusal;
 
 impl Ledger {
     /// The trusted chain, and what is wrong with any other copy.
-    fn view(&self) -> Result<(Chain, Vec<Damage>)> {
+    pub(super) fn view(&self) -> Result<(Chain, Vec<Damage>)> {
         let mut replica = Replica::lock(self)?;
         if !self.remote.as_ref().is_some_and(|remote| remote.settled()) {
             self.went_through(&replica.sync()?);
@@ -31,36 +30,10 @@ impl Ledger {
     }
 
     /// Hands every event to `visit`, oldest first. Events that only a damaged copy has come last.
-    pub fn each(&self, visit: impl FnMut(Event)) -> Result<()> {
-        self.each_where(|_| true, visit)
-    }
-
-    /// As [`Self::each`], for what bears on changes and on the ladder. Model calls, green runs and
-    /// flakes are most of a ledger, and are skipped unparsed.
-    pub(super) fn each_on_changes(&self, visit: impl FnMut(Event)) -> Result<()> {
-        let relevant = pattern!(
-            r#""(proposed|autofix_branch|code|merged|closed|rework|defect|scope_refusal|claim_mismatch|promotion)""#
-        );
-        self.each_where(
-            |line| str::from_utf8(line).is_ok_and(|line| relevant.is_match(line)),
-            visit,
-        )
-    }
-
-    fn each_where(
-        &self,
-        worth_parsing: impl Fn(&[u8]) -> bool,
-        mut visit: impl FnMut(Event),
-    ) -> Result<()> {
+    pub fn each(&self, mut visit: impl FnMut(Event)) -> Result<()> {
         let (chain, damage) = self.view()?;
         let files = store::event_files(&self.repo, chain.commit.as_ref())?;
-        store::read_files(&self.repo, &files, |_, content| {
-            let lines = content.lines().filter(|line| worth_parsing(line));
-            lines
-                .filter_map(Record::parse)
-                .for_each(|record| visit(record.event));
-            ControlFlow::<()>::Continue(())
-        })?;
+        store::read_records(&self.repo, &files, |record| visit(record.event))?;
         self.salvage(&chain, &damage)?
             .into_iter()
             .for_each(|record| visit(record.event));
@@ -148,9 +121,16 @@ impl Ledger {
         let needle = serde_json::to_string(value)?;
         let needle = bstr::Finder::new(&needle);
         let mut files = store::event_files(&self.repo, self.view()?.0.commit.as_ref())?;
+        let mut searched = self.searched.lock();
+        let lacking = searched.entry(value.to_owned()).or_default();
+        files.retain(|file| !lacking.contains(&file.id));
         files.reverse();
         let mut found = Vec::new();
-        store::read_files(&self.repo, &files, |_, content| {
+        store::read_files(&self.repo, &files, |file, content| {
+            if needle.find(content).is_none() {
+                lacking.insert(file.id.clone());
+                return ControlFlow::Continue(());
+            }
             let lines = content
                 .lines()
                 .rev()

@@ -14,7 +14,7 @@ use crate::interrupt::{self, Interrupted};
 use crate::policy::Identity;
 use crate::refusal::Refusal;
 
-const LONGEST_DETAIL: usize = 2_000;
+pub const LONGEST_DETAIL: usize = 2_000;
 
 impl Ledger {
     /// Appends an event. If the remote cannot take it, it is kept here and merged in later.

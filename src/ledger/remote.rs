@@ -77,9 +77,9 @@ impl Remote {
         !matches!(self.contact(), Contact::Unsettled)
     }
 
-    /// Makes the next read fetch it, if it was within reach.
+    /// Makes the next read fetch it, unless it has no ledger or failed a moment ago.
     pub fn ask_again(&self) {
-        if matches!(self.contact(), Contact::Reached) {
+        if !matches!(self.contact(), Contact::HasNoLedger) && !self.resting() {
             self.note(Contact::Unsettled);
         }
     }

@@ -13,9 +13,6 @@ use crate::disk;
 use crate::git::{Import, Oid, Repo, TreeEntry};
 use crate::policy::Identity;
 
-/// Files read by one git call: few enough to bound memory, and to stop early.
-const BATCH: usize = 32;
-
 /// A ledger commit that has been verified, or the empty ledger.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Chain {
@@ -121,25 +118,17 @@ pub(super) fn event_files(repo: &Repo, commit: Option<&Oid>) -> Result<Vec<TreeE
     Ok(files)
 }
 
-/// Hands the path and content of each file to `visit`, until that breaks off.
+/// Hands each file and its content to `visit`, until that breaks off.
 pub(super) fn read_files<B>(
     repo: &Repo,
     files: &[TreeEntry],
-    mut visit: impl FnMut(&str, &[u8]) -> ControlFlow<B>,
+    mut visit: impl FnMut(&TreeEntry, &[u8]) -> ControlFlow<B>,
 ) -> Result<Option<B>> {
-    for batch in files.chunks(BATCH) {
-        for (file, content) in batch
-            .iter()
-            .zip(repo.read_objects(batch.iter().map(|file| &file.id))?)
-        {
-            let content =
-                content.with_context(|| format!("git has lost the ledger's file {}", file.path))?;
-            if let ControlFlow::Break(value) = visit(&file.path, &content) {
-                return Ok(Some(value));
-            }
-        }
-    }
-    Ok(None)
+    repo.each_blob(files.iter().map(|file| &file.id), |index, content| {
+        let file @ TreeEntry { path, .. } = &files[index];
+        let content = content.with_context(|| format!("git has lost the ledger's file {path}"))?;
+        Ok(visit(file, &content))
+    })
 }
 
 /// Hands every readable event in `files` to `visit`.

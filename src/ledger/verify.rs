@@ -176,7 +176,8 @@ fn replay(
         hashes: Vec::new(),
         acceptances: Vec::new(),
     };
-    let problem = store::read_files(repo, files, |path, content| {
+    let problem = store::read_files(repo, files, |file, content| {
+        let path = file.path.as_str();
         if path != file_after(replay.state.events) && skip > 0 {
             return ControlFlow::Break(format!("{path} was renamed"));
         }

@@ -58,6 +58,8 @@ pub struct Config {
 }
 
 impl Config {
+    pub const MAX_BYTES: usize = 1 << 20;
+
     pub fn parse(text: &str) -> Result<Self> {
         let config: Self = toml::from_str(text)?;
         ensure!(

@@ -5,6 +5,7 @@ use std::iter::zip;
 
 use anyhow::{Context, Result};
 
+use super::size;
 use crate::git::{FileDiff, Oid, Repo, TreeEntry};
 use crate::policy::{Config, Scope, TestCommand, Ticket};
 use crate::syntax::Source;
@@ -52,6 +53,7 @@ impl<'a> Change<'a> {
                     claim.base.short()
                 )
             })?;
+        size::admit(repo, &base, &claim.head)?;
         let files = repo.diff(&base, &claim.head)?;
         Ok(Self {
             repo,
@@ -79,11 +81,6 @@ impl<'a> Change<'a> {
     /// The old and new paths of the changed files.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.files.iter().flat_map(FileDiff::paths)
-    }
-
-    /// Whether a file of the commit has `text` in it, other than as part of a longer word.
-    pub fn mentions(&self, commit: &Oid, text: &str) -> Result<bool> {
-        Ok(!self.repo.files_containing(commit, &[text])?.is_empty())
     }
 
     /// Files of a commit with their contents. One that is missing is empty.

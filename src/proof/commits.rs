@@ -1,6 +1,8 @@
 //! What no commit of the branch may do, even if a later one undoes it: history is published too.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -142,28 +144,37 @@ fn resolve(link: &str, target: &str) -> Option<RepoPath> {
 fn secrets(change: &Change, files: &[FileDiff]) -> Result<Vec<Finding>> {
     let written = |file: &&FileDiff| file.new.as_ref().is_some_and(|new| new.mode.is_file());
     let files = files.iter().filter(written).collect_vec();
-    let blobs = change
-        .repo
-        .read_objects(files.iter().flat_map(|file| &file.new).map(|new| &new.id))?;
-    let mut findings = Vec::new();
-    for (file, blob) in files.iter().zip(blobs) {
-        let text = blob.as_deref().unwrap_or_default().to_str_lossy();
+    let ids = files.iter().flat_map(|file| &file.new).map(|new| &new.id);
+    let mut added = Vec::new();
+    change.repo.each_blob(ids, |index, blob| {
+        let (file, text) = (
+            files[index],
+            blob.as_deref().unwrap_or_default().to_str_lossy(),
+        );
+        let lines = LazyCell::new(|| text.lines().collect_vec());
         for secret in find_secrets(&text) {
             let index = secret.line - 1;
-            if !file.hunks.iter().any(|hunk| hunk.new.contains(&index)) {
-                continue;
-            }
-            // A line that base has was moved, not added. Every private key has the same first line.
-            let line = text.lines().nth(index).unwrap_or_default().trim();
-            if line.ends_with("-----") || !change.mentions(&change.claim.base, line)? {
-                let message = format!(
-                    "A secret is added ({}): remove it and revoke it.",
-                    secret.kind
-                );
-                findings
-                    .push(Finding::blocking("secret", message).at(file.path(), secret.line as u32));
+            if file.hunks.iter().any(|hunk| hunk.new.contains(&index)) {
+                let line = lines.get(index).map_or("", |line| line.trim());
+                added.push((file.path(), secret, line.to_owned()));
             }
         }
-    }
-    Ok(findings)
+        Ok(ControlFlow::<()>::Continue(()))
+    })?;
+    // A line that base has was moved, not added. Every private key has the same first line.
+    let lines = added.iter().map(|(.., line)| line.as_str()).unique();
+    let (keys, others): (Vec<_>, _) = lines.partition(|line| line.ends_with("-----"));
+    let absent = change.repo.absent(&change.claim.base, others)?;
+    let new: HashSet<&str> = absent.into_iter().chain(keys).collect();
+    let added = added
+        .iter()
+        .filter(|(.., line)| new.contains(line.as_str()));
+    let findings = added.map(|(path, secret, _)| {
+        let message = format!(
+            "A secret is added ({}): remove it and revoke it.",
+            secret.kind
+        );
+        Finding::blocking("secret", message).at(path, secret.line as u32)
+    });
+    Ok(findings.collect())
 }

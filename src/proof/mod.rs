@@ -19,6 +19,7 @@ mod reading;
 mod render;
 mod report;
 mod sabotage;
+mod size;
 mod suite;
 mod trials;
 mod wording;

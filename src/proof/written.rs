@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::hollow::is_hollow;
-use super::reading::{LARGEST, may_change};
+use super::reading::may_change;
 use super::{Change, Finding};
 use crate::policy::Ticket;
 use crate::syntax::{Source, TestCase};
@@ -17,6 +17,8 @@ pub struct WrittenTest {
     id: TestId,
     /// The branch adds or edits it.
     touched: bool,
+    /// Base has no test of its name.
+    added: bool,
     /// The branch wrote it, and it runs none of the code.
     hollow: bool,
 }
@@ -35,6 +37,7 @@ impl WrittenTest {
             id: TestId::in_file(Runner::Any, source.path(), &case.qualified),
             case,
             touched: false,
+            added: false,
             hollow: false,
         };
         source.tests().into_iter().map(test).collect()
@@ -55,7 +58,14 @@ impl WrittenTest {
 impl<'a> Written<'a> {
     pub fn read(change: &'a Change) -> Self {
         let (mut before, mut after) = (Vec::new(), Vec::new());
-        for path in change.paths() {
+        // With only one side read, every test of a file would seem to be added or removed.
+        let is_readable = |path: &&str| {
+            let mut sides = [change.before(path), change.after(path)]
+                .into_iter()
+                .flatten();
+            sides.all(|bytes| bytes.len() <= Source::LARGEST)
+        };
+        for path in change.paths().filter(is_readable) {
             let bytes = change.before(path).unwrap_or_default();
             if let Some(source) = Source::parse(path, bytes) {
                 before.extend(WrittenTest::all_in(&source, bytes));
@@ -65,17 +75,16 @@ impl<'a> Written<'a> {
             .iter()
             .map(|test| (&test.case.qualified, &test.text))
             .collect();
-        for path in change.paths() {
+        let names: HashSet<_> = before.iter().map(|test| &test.case.qualified).collect();
+        for path in change.paths().filter(is_readable) {
             let bytes = change.after(path).unwrap_or_default();
             let Some(source) = Source::parse(path, bytes) else {
                 continue;
             };
-            let routines = match bytes.len() <= LARGEST {
-                true => source.routines(),
-                false => Vec::new(),
-            };
+            let routines = source.routines();
             for mut test in WrittenTest::all_in(&source, bytes) {
                 test.touched = !known.contains(&(&test.case.qualified, &test.text));
+                test.added = !names.contains(&test.case.qualified);
                 test.hollow = test.touched && is_hollow(&test.case, &routines, change);
                 after.push(test);
             }
@@ -95,13 +104,7 @@ impl<'a> Written<'a> {
 
     /// The tests whose names base does not have.
     pub fn added(&self) -> impl Iterator<Item = &WrittenTest> {
-        let old: HashSet<_> = self
-            .before
-            .iter()
-            .map(|test| &test.case.qualified)
-            .collect();
-        self.touched()
-            .filter(move |test| !old.contains(&test.case.qualified))
+        self.after.iter().filter(|test| test.added)
     }
 
     /// Whether every test of base stands on the branch as it was.

@@ -12,9 +12,10 @@ use super::{Language, Node, Source};
 /// that has no tests in either version.
 pub fn graft_tests(path: &str, code_from: &[u8], tests_from: &[u8]) -> Option<Vec<u8>> {
     Language::of(path).filter(|language| *language == Language::Rust)?;
+    // Padding a file must not keep base's tests out of it, so no size is too large here.
     let (code, tests) = (
-        Source::parse(path, code_from)?,
-        Source::parse(path, tests_from)?,
+        Source::parse_any_size(path, code_from)?,
+        Source::parse_any_size(path, tests_from)?,
     );
     let (mut own, incoming) = (test_items(&code), test_items(&tests));
     if own.is_empty() && incoming.is_empty() {

@@ -21,21 +21,30 @@ pub struct Source {
     has_errors: bool,
 }
 
+/// There is one for every few bytes of a file, so the numbers are narrow.
 struct Entry {
-    kind: usize,
-    field: usize,
+    kind: u16,
+    field: u16,
     named: bool,
-    parent: Option<usize>,
-    previous: Option<usize>,
+    parent: Option<u32>,
+    previous: Option<u32>,
     /// The position after the last descendant.
-    end: usize,
-    bytes: Range<usize>,
-    lines: RangeInclusive<u32>,
+    end: u32,
+    bytes: Range<u32>,
+    lines: (u32, u32),
 }
 
 impl Source {
-    /// Parses a file, or returns `None` for an unknown language. Syntax errors are tolerated.
+    /// Generated bundles and tables are larger than this. Code that people review is not.
+    pub const LARGEST: usize = 2 << 20;
+
+    /// Parses a file, or returns `None` for an unknown language and for a file that is too large.
+    /// Syntax errors are tolerated.
     pub fn parse(path: &str, bytes: &[u8]) -> Option<Self> {
+        (bytes.len() <= Self::LARGEST).then(|| Self::parse_any_size(path, bytes))?
+    }
+
+    pub(super) fn parse_any_size(path: &str, bytes: &[u8]) -> Option<Self> {
         let language = Language::of(path)?;
         let mut parser = tree_sitter::Parser::new();
         parser.set_language(&language.grammar(path)).ok()?;
@@ -104,7 +113,7 @@ fn flatten(tree: &tree_sitter::Tree) -> (Vec<String>, Vec<Entry>) {
     let mut intern = |name| {
         *known.entry(name).or_insert_with(|| {
             names.push(str::to_owned(name));
-            names.len() - 1
+            names.len() as u16 - 1
         })
     };
     let mut entries: Vec<Entry> = Vec::new();
@@ -115,7 +124,7 @@ fn flatten(tree: &tree_sitter::Tree) -> (Vec<String>, Vec<Entry>) {
         let (start, end) = (node.start_position(), node.end_position());
         // A node that ends with its line break does not reach into the next line.
         let last_row = end.row - usize::from(end.column == 0 && end.row > start.row);
-        let mut index = entries.len();
+        let mut index = entries.len() as u32;
         entries.push(Entry {
             kind: intern(node.kind()),
             field: intern(cursor.field_name().unwrap_or_default()),
@@ -123,8 +132,8 @@ fn flatten(tree: &tree_sitter::Tree) -> (Vec<String>, Vec<Entry>) {
             parent,
             previous,
             end: index + 1,
-            bytes: node.byte_range(),
-            lines: start.row as u32 + 1..=last_row as u32 + 1,
+            bytes: node.start_byte() as u32..node.end_byte() as u32,
+            lines: (start.row as u32 + 1, last_row as u32 + 1),
         });
         if cursor.goto_first_child() {
             (parent, previous) = (Some(index), None);
@@ -132,11 +141,12 @@ fn flatten(tree: &tree_sitter::Tree) -> (Vec<String>, Vec<Entry>) {
         }
         while !cursor.goto_next_sibling() {
             let Some(above) = parent else {
+                entries.shrink_to_fit();
                 return (names, entries);
             };
             cursor.goto_parent();
-            entries[above].end = entries.len();
-            (index, parent) = (above, entries[above].parent);
+            entries[above as usize].end = entries.len() as u32;
+            (index, parent) = (above, entries[above as usize].parent);
         }
         previous = Some(index);
     }
@@ -169,24 +179,25 @@ impl<'a> Node<'a> {
     }
 
     pub fn kind(self) -> &'a str {
-        &self.source.names[self.entry().kind]
+        &self.source.names[usize::from(self.entry().kind)]
     }
 
     /// The name of the field that this node fills in its parent, or nothing.
     pub fn role(self) -> &'a str {
-        &self.source.names[self.entry().field]
+        &self.source.names[usize::from(self.entry().field)]
     }
 
     pub fn bytes(self) -> Range<usize> {
-        self.entry().bytes.clone()
+        let bytes = &self.entry().bytes;
+        bytes.start as usize..bytes.end as usize
     }
 
     pub fn lines(self) -> RangeInclusive<u32> {
-        self.entry().lines.clone()
+        self.line()..=self.entry().lines.1
     }
 
     pub fn line(self) -> u32 {
-        *self.entry().lines.start()
+        self.entry().lines.0
     }
 
     pub fn text(self) -> Cow<'a, str> {
@@ -249,7 +260,9 @@ impl<'a> Node<'a> {
     }
 
     pub fn parent(self) -> Option<Self> {
-        self.entry().parent.map(|index| self.source.node(index))
+        self.entry()
+            .parent
+            .map(|index| self.source.node(index as usize))
     }
 
     /// The enclosing nodes, innermost first.
@@ -264,7 +277,11 @@ impl<'a> Node<'a> {
 
     /// The siblings before this node, nearest first, punctuation and comments included.
     pub fn preceding(self) -> impl Iterator<Item = Self> {
-        let before = |node: &Self| node.entry().previous.map(|index| node.source.node(index));
+        let before = |node: &Self| {
+            node.entry()
+                .previous
+                .map(|index| node.source.node(index as usize))
+        };
         successors(before(&self), before)
     }
 
@@ -301,7 +318,7 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn end(self) -> usize {
-        self.entry().end
+        self.entry().end as usize
     }
 
     /// The decorators, attributes or annotations of a definition, in source order.

@@ -3,6 +3,9 @@
 //! A commit that makes a test fail most of the time looks just like one that breaks it, until the
 //! test has been rerun two dozen times. These signs say when that is worth the wait.
 
+use std::fmt::Display;
+use std::ops::ControlFlow;
+
 use anyhow::Result;
 use bstr::ByteSlice;
 use itertools::Itertools;
@@ -28,54 +31,58 @@ pub fn in_messages<'a>(messages: impl Iterator<Item = &'a str>) -> bool {
 
 /// Whether the changed lines are near randomness, clocks, threads or unordered collections.
 pub fn in_change(repo: &Repo, good: &Oid, bad: &Oid) -> Result<bool> {
-    for file in repo.diff(good, bad)? {
-        let Some(new) = file.new.filter(|entry| entry.mode.is_file()) else {
-            continue;
-        };
-        let content = repo.read_blob(&new.id)?;
-        let text = content.to_str_lossy();
-        let lines = text.lines().collect_vec();
+    let mut files = repo.diff(good, bad)?;
+    files.retain(|file| file.new.as_ref().is_some_and(|new| new.mode.is_file()));
+    let ids = files.iter().flat_map(|file| &file.new).map(|new| &new.id);
+    any_blob(repo, ids, |index, text| {
+        let (hunks, lines) = (&files[index].hunks, text.lines().collect_vec());
         let sets_a_constant = |line: &&str| pattern!(r"^[A-Za-z_][^(]*=").is_match(line);
-        let mut changed = file
-            .hunks
-            .iter()
-            .flat_map(|hunk| lines.get(hunk.new.clone()))
-            .flatten();
-        // A constant acts wherever the file uses it.
-        if changed.any(sets_a_constant) && uses_chance(&text) {
-            return Ok(true);
-        }
-        let mut nearby = file.hunks.iter().flat_map(|hunk| {
+        let changed = hunks.iter().flat_map(|hunk| lines.get(hunk.new.clone()));
+        let mut nearby = hunks.iter().flat_map(|hunk| {
             let range = hunk.new.start.saturating_sub(NEARBY)..hunk.new.end + NEARBY;
             range.filter_map(|index| lines.get(index))
         });
-        if nearby.any(|line| uses_chance(line)) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+        // A constant acts wherever the file uses it.
+        changed.flatten().any(sets_a_constant) && uses_chance(text)
+            || nearby.any(|line| uses_chance(line))
+    })
 }
 
 /// Whether a file that the log or the command names may keep state outside the repository: it
 /// names a lasting place, asks what is there, and writes.
 pub fn in_outside_files(case: &Case, head: &Oid) -> Result<bool> {
-    let lasting = r"/tmp/|/dev/shm/|gettempdir|tmpdir\(\)|temp_dir\(\)|os\.TempDir|TMPDIR|\$HOME|expanduser|home(dir)?\(\)";
+    let lasting = pattern!(
+        r"/tmp/|/dev/shm/|gettempdir|tmpdir\(\)|temp_dir\(\)|os\.TempDir|TMPDIR|\$HOME|expanduser|home(dir)?\(\)"
+    );
     let asks = pattern!(
         r"(?i-u)exists|is_?file|getsize|listdir|\bstat\(|readfile|FileNotFound|(?:\[|test) (?:! )?-[efs] |\$\(cat "
     );
     let writes = pattern!(r#"(?i-u)write|touch|mkdir|create|['"][wax]\+?['"]|>>|> ?["$/]"#);
     let said = format!("{} {}", case.command, case.log.text());
-    for found in case.repo.grep(head, lasting, 1)? {
-        let name = found.path.rsplit('/').next();
-        if name.is_some_and(|name| said.contains(name)) {
-            let content = case.repo.read(head, &found.path)?.unwrap_or_default();
-            let text = content.to_str_lossy();
-            if asks.is_match(&text) && writes.is_match(&text) {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(false)
+    let is_named = |path: &String| said.contains(path.rsplit('/').next().unwrap_or(path));
+    let named = case.repo.paths(head)?.into_iter().filter(is_named);
+    any_blob(
+        case.repo,
+        named.map(|path| format!("{head}:{path}")),
+        |_, text| [lasting, asks, writes].iter().all(|it| it.is_match(text)),
+    )
+}
+
+/// Whether `test` holds for the position and the text of any of these blobs.
+fn any_blob(
+    repo: &Repo,
+    names: impl Iterator<Item = impl Display>,
+    test: impl Fn(usize, &str) -> bool,
+) -> Result<bool> {
+    let found = repo.each_blob(names, |index, content| {
+        Ok(
+            match test(index, &content.unwrap_or_default().to_str_lossy()) {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            },
+        )
+    })?;
+    Ok(found.is_some())
 }
 
 fn uses_chance(text: &str) -> bool {

@@ -151,8 +151,8 @@ fn points_at_code(case: &Case, probe: &Probe, in_trial: &[Cause]) -> Result<bool
         return Ok(true);
     }
     let text = case.log.text();
-    let files = case.repo.list(case.commit)?;
-    Ok(files.iter().any(|file| text.contains(&file.path)))
+    let files = case.repo.paths(case.commit)?;
+    Ok(files.iter().any(|file| text.contains(file)))
 }
 
 /// The head passed every rerun. With the build's own failure that makes a flake, provided that the

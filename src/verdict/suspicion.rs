@@ -53,9 +53,9 @@ fn names_own_module(case: &Case, cause: Option<&Cause>) -> Result<bool> {
     let Some((package, _)) = name.split_once('.') else {
         return Ok(false);
     };
-    let files = case.repo.list(case.commit)?;
+    let files = case.repo.paths(case.commit)?;
     let holds = |path: &str| path.split('/').any(|folder| folder == package);
-    Ok(package.is_empty() || files.iter().any(|file| holds(&file.path)))
+    Ok(package.is_empty() || files.iter().any(|file| holds(file)))
 }
 
 /// A missing file that the repository expects at a fixed place outside itself. Any other may be

@@ -19,7 +19,7 @@ use url::Url;
 pub use self::rejection::{Rejected, Tolerate};
 use self::rejection::{advice, reason};
 use super::{Address, Kind};
-use crate::{backoff, http, interrupt};
+use crate::{backoff, bounded, http, interrupt};
 
 const ATTEMPTS: u32 = 4;
 const MOST_REDIRECTS: usize = 5;
@@ -29,7 +29,7 @@ const DOWNLOAD_TIME: Duration = Duration::from_secs(10 * 60);
 /// For a rate limit that does not say how long it lasts.
 const USUAL_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
-const LARGEST_REPLY: u64 = 64 << 20;
+const LARGEST_REPLY_MIB: usize = 64;
 const LARGEST_LOG: u64 = 1 << 30;
 
 /// One segment of a path, or one value of a query.
@@ -104,7 +104,7 @@ impl Client {
             let size = io::copy(&mut reader, &mut file).context("the job's log broke off")?;
             ensure!(
                 size <= LARGEST_LOG,
-                "the job's log is over the limit of {} GiB",
+                "the job's log is over the limit of {} GiB: make the job print less",
                 LARGEST_LOG >> 30
             );
             file.rewind()?;
@@ -270,15 +270,18 @@ fn told_to_wait(response: &Response<ureq::Body>) -> Option<Duration> {
 }
 
 fn parse<T: DeserializeOwned>(url: &Url, response: Response<ureq::Body>) -> Result<T> {
-    let bytes = interrupt::detached(move || {
-        response
-            .into_body()
-            .with_config()
-            .limit(LARGEST_REPLY)
-            .read_to_vec()
-    })?
-    .with_context(|| format!("the reply from {} broke off", url.path()))?;
+    let path = url.path();
+    let bytes = interrupt::detached(|| body(response))?
+        .with_context(|| format!("the reply from {path} broke off"))?
+        .with_context(|| {
+            format!("the reply from {path} is over the limit of {LARGEST_REPLY_MIB} MiB: check DEPUTY_FORGE and forge.url")
+        })?;
     serde_json::from_slice(&bytes).with_context(|| unexpected(url))
+}
+
+/// None past the limit, which is on what comes out of decompression.
+fn body(response: Response<ureq::Body>) -> io::Result<Option<Vec<u8>>> {
+    bounded::read(response.into_body().into_reader(), LARGEST_REPLY_MIB << 20)
 }
 
 fn unexpected(url: &Url) -> String {

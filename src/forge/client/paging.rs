@@ -36,7 +36,7 @@ impl Client {
             Some(next.take()?.and_then(|url| {
                 ensure!(
                     number <= MOST_PAGES,
-                    "{} has more than {MOST_PAGES} pages, which is the limit",
+                    "{} has more than {MOST_PAGES} pages, which is the limit: check DEPUTY_FORGE and forge.url",
                     url.path()
                 );
                 let (items, following) = self.page(&url, key, number)?;

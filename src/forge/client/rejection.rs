@@ -34,7 +34,8 @@ impl<T> Tolerate<T> for Result<T> {
 /// The forge's own words for a failure.
 pub fn reason(response: Response<ureq::Body>) -> String {
     let fallback = response.status().canonical_reason();
-    let reply: Value = response.into_body().read_json().unwrap_or_default();
+    let body = super::body(response).ok().flatten().unwrap_or_default();
+    let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
     let places = "/message /errors/0/message /error_description /error".split(' ');
     let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
     let words = places.filter_map(|place| reply.pointer(place)).map(text);

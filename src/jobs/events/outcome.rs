@@ -112,16 +112,13 @@ pub(super) fn notice_reverts(desk: &Desk) -> Result<()> {
 /// GitLab's Revert button names the merge request and no commit. So does GitHub's description of a
 /// revert, which a squash can make the commit's message.
 fn notice_reverted_pulls(desk: &Desk, ledger: &Ledger) -> Result<()> {
-    let reverts = desk.project.repo.log(&[
+    let selection = [
         "--grep=^This reverts merge request !",
         "--grep=^Reverts .*#",
         &format!("--max-count={RECENT_REVERTS}"),
-        desk.project.base.commit.as_str(),
-    ])?;
-    if reverts.is_empty() {
-        return Ok(());
-    }
+    ];
     let changes = ledger.changes()?;
+    let reverts = ledger.since_merges(&changes, &desk.project.base.commit, &selection)?;
     let named = pattern!(r"(?m)^(?:This reverts merge request !|Reverts (\S*)#)([0-9]+)");
     let numbers = reverts.iter().filter_map(|revert| {
         let found = named.captures(&revert.message)?;

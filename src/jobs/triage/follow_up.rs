@@ -70,11 +70,11 @@ fn suspects(
     escalated: &[String],
 ) -> Result<Vec<String>> {
     let (repo, commit) = (&project.repo, &verdict.commit);
-    let tracked = repo
-        .list(commit)?
-        .into_iter()
-        .map(|entry| entry.path)
-        .collect_vec();
+    // A staged file is as good a suspect as a committed one.
+    let tracked = match repo.resolve("HEAD")? == *commit {
+        true => repo.indexed_paths()?,
+        false => repo.paths(commit)?,
+    };
     let hunks = verdict.culprits().flat_map(|culprit| &culprit.hunks);
     let hunks = hunks.map(|hunk| hunk.path.clone());
     let tests = verdict.broken_tests().filter_map(|test| test.file.clone());
@@ -87,8 +87,11 @@ fn suspects(
     let find = |named: String| {
         let same =
             |path: &&String| Path::new(&named).ends_with(path) || Path::new(path).ends_with(&named);
+        // Comparing paths part by part is too slow to do for every file.
+        let name = named.rsplit('/').next().unwrap_or(&named);
         tracked
             .iter()
+            .filter(|path| path.ends_with(name))
             .filter(same)
             .max_by_key(|path| (**path == named, path.len()))
             .cloned()

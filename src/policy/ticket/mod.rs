@@ -15,8 +15,13 @@ use serde::Serialize;
 use self::lines::Topic;
 use self::outline::{LONGEST_TITLE, Outline};
 use super::Scope;
+use crate::count::grouped;
 use crate::pattern;
 use crate::refusal::Refusal;
+
+/// The most criteria, and the most paths in scope. A proof holds each criterion against each line
+/// of a description, and all globs are compiled together.
+const MOST_ITEMS: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Ticket {
@@ -64,6 +69,11 @@ impl Ticket {
         let text = visible::text(source);
         let outline = Outline::read(&text);
         let criteria: Vec<_> = outline.items(Topic::Criteria).map(Criterion::new).collect();
+        anyhow::ensure!(
+            criteria.len() <= MOST_ITEMS,
+            "the ticket is over the limit of {} criteria: split it",
+            grouped(MOST_ITEMS)
+        );
         let scope = read_scope(&outline)?;
 
         let mut lacks = Vec::new();
@@ -148,7 +158,7 @@ fn read_scope(outline: &Outline) -> Result<Option<Scope>> {
             .map(|entry| paths::list(entry))
             .collect();
         let scope = listed
-            .and_then(|listed| Scope::new(listed.concat()))
+            .and_then(|listed| scope_of(listed.concat()))
             .context("the ticket's files in scope cannot be read")?;
         match &found {
             _ if scope.patterns().is_empty() => {}
@@ -159,6 +169,15 @@ fn read_scope(outline: &Outline) -> Result<Option<Scope>> {
         }
     }
     Ok(found)
+}
+
+fn scope_of(paths: Vec<String>) -> Result<Scope> {
+    anyhow::ensure!(
+        paths.len() <= MOST_ITEMS,
+        "they are over the limit of {} paths: name their folders",
+        grouped(MOST_ITEMS)
+    );
+    Scope::new(paths)
 }
 
 /// The id, from the heading or else from the file's name, and the rest of the heading.

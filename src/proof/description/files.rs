@@ -1,10 +1,10 @@
 //! Claims about files: that one exists, or that the branch changes it.
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::names::MAX_NAMES;
 use super::statements::Statement;
-use crate::git::TreeEntry;
 use crate::pattern;
 use crate::proof::Change;
 use crate::syntax::{Language, is_test_path};
@@ -18,23 +18,37 @@ struct Mention<'a> {
 }
 
 pub fn paths(change: &Change, statements: &[&Statement]) -> Result<Vec<String>> {
-    let mut mentions: Vec<Mention> = statements.iter().flat_map(|it| mentions(it)).collect();
-    mentions.retain(|mention| !change.paths().any(|path| mention.is_of(path)));
-    if mentions.is_empty() {
+    let mentions = statements.iter().flat_map(|it| mentions(it));
+    let by_name = mentions.into_group_map_by(|mention| mention.name);
+    let untouched = by_name
+        .into_iter()
+        .sorted_by_key(|(name, _)| *name)
+        .filter(|(name, _)| !change.paths().any(|path| is_at(name, path)))
+        .take(MAX_NAMES)
+        .collect_vec();
+    if untouched.is_empty() {
         return Ok(Vec::new());
     }
-    let tracked = change.repo.list(&change.claim.head)?;
-    let mut wrong = Vec::new();
-    for mention @ Mention { name, .. } in &mentions {
-        if tracked.iter().any(|entry| mention.is_of(&entry.path)) {
+    let tracked = change.repo.paths(&change.claim.head)?;
+    let (mut wrong, mut missing) = (Vec::new(), Vec::new());
+    for (name, mentions) in untouched {
+        if tracked.iter().any(|path| is_at(name, path)) {
             let claim = format!("says that `{name}` changes, but the diff does not touch it");
-            wrong.extend(mention.claims_change().then_some(claim));
-        // The code may write or read a file of that name.
-        } else if mention.is_ours(&tracked) && !change.mentions(&change.claim.head, name)? {
-            wrong.push(format!("names `{name}`, but there is no such file"));
+            wrong.extend(mentions.iter().any(Mention::claims_change).then_some(claim));
+        } else if mentions.iter().any(|mention| mention.is_ours(&tracked)) {
+            missing.push(name);
         }
     }
+    // The code may write or read a file of that name.
+    for name in change.repo.absent(&change.claim.head, missing)? {
+        wrong.push(format!("names `{name}`, but there is no such file"));
+    }
     Ok(wrong)
+}
+
+fn is_at(name: &str, path: &str) -> bool {
+    let folder = path.strip_suffix(name);
+    folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
 }
 
 fn mentions(statement: &Statement) -> impl Iterator<Item = Mention<'_>> {
@@ -50,11 +64,6 @@ fn mentions(statement: &Statement) -> impl Iterator<Item = Mention<'_>> {
 }
 
 impl Mention<'_> {
-    fn is_of(&self, path: &str) -> bool {
-        let folder = path.strip_suffix(self.name);
-        folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
-    }
-
     fn claims_change(&self) -> bool {
         // The words before the path, when they say that this very file was changed.
         let changed = pattern!(
@@ -75,7 +84,7 @@ impl Mention<'_> {
     }
 
     /// Whether the name is meant as one of the project's files, unlike `Node.js` or `example.com`.
-    fn is_ours(&self, tracked: &[TreeEntry]) -> bool {
+    fn is_ours(&self, tracked: &[String]) -> bool {
         let name = self.name;
         if Language::of(name).is_none() || pattern!(r"^[A-Z]\w*\.js$").is_match(name) {
             let other_file = pattern!(r"\.(md|rst|txt|toml|ya?ml|json|ini|cfg|sh|c|h)$");
@@ -84,7 +93,7 @@ impl Mention<'_> {
         let places = pattern!(
             r"(?i)\b(add|creat|updat|chang|modifi|implement|mov|extract|fix|live)\w* .*\b(in|into|to) (the |a )?(new )?`?$"
         );
-        let is_known = |end: usize| tracked.iter().any(|it| it.path.starts_with(&name[..=end]));
+        let is_known = |end: usize| tracked.iter().any(|it| it.starts_with(&name[..=end]));
         self.claims_change()
             || places.is_match(self.lead)
             || is_test_path(name)

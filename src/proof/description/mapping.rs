@@ -1,11 +1,11 @@
 //! Works out which tests a description gives for which criterion.
 
-use std::collections::HashSet;
-
 use itertools::Itertools;
 
 use super::names::{Known, without};
-use super::references::{Reference, by_number, by_position, by_wording, subject, words};
+use super::references::{
+    Reference, Wording, by_number, by_position, by_wording, subject, weighed, words,
+};
 use super::results::said_to_fail;
 use super::{Block, Description, Kind};
 use crate::pattern;
@@ -74,7 +74,7 @@ fn ids(names: &[String]) -> impl Iterator<Item = TestId> {
 fn read(blocks: &[Block], criteria: &[Criterion], known: &Known) -> Vec<Entry> {
     let mut reader = Reader {
         criteria,
-        wording: criteria.iter().map(|it| words(&it.text)).collect(),
+        wording: weighed(criteria),
         entries: vec![Entry::default(); criteria.len()],
         ..Reader::default()
     };
@@ -96,7 +96,7 @@ fn read(blocks: &[Block], criteria: &[Criterion], known: &Known) -> Vec<Entry> {
 #[derive(Default)]
 struct Reader<'a> {
     criteria: &'a [Criterion],
-    wording: Vec<HashSet<String>>,
+    wording: Vec<Wording>,
     entries: Vec<Entry>,
     /// The names that were given for no criterion.
     unplaced: Vec<String>,
@@ -115,9 +115,8 @@ impl Reader<'_> {
         let (criteria, in_list) = (self.criteria, self.lists_criteria);
         // A test may be called after the function that a criterion is about.
         let is_called = |name: &str| {
-            criteria
-                .iter()
-                .any(|it| it.text.contains(&format!("{name}(")))
+            let call = format!("{name}(");
+            criteria.iter().any(|it| it.text.contains(&call))
         };
         names.retain(|name| name.contains(' ') || !is_called(name));
         let prose = without(text, &names);

@@ -6,7 +6,7 @@ use crate::pattern;
 use crate::proof::outcomes::leaf;
 use crate::trial::{TestId, TestResult};
 
-/// The most names of files or tests that are looked up. Each costs a search of two trees.
+/// The most names of files or tests that are looked up. Each slows the search of a tree.
 pub const MAX_NAMES: usize = 200;
 
 /// The runner's tests, with their own names at hand.

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::Kind;
 use crate::pattern;
+use crate::policy::Criterion;
 
 /// The shares of a criterion's words that restate it, and that recall it.
 const RESTATES: f64 = 0.7;
@@ -74,20 +75,28 @@ pub(super) fn by_position(
     })
 }
 
+/// The words of a criterion, each with its weight.
+pub(super) type Wording = Vec<(String, f64)>;
+
+/// A word that several criteria share says little about which one is meant.
+pub(super) fn weighed(criteria: &[Criterion]) -> Vec<Wording> {
+    let criteria = criteria.iter().map(|it| words(&it.text)).collect_vec();
+    let counts = criteria.iter().flatten().counts();
+    let weigh = |word: &String| (word.clone(), 1.0 / counts[word] as f64);
+    let wording = |words: &HashSet<String>| words.iter().sorted().map(weigh).collect();
+    criteria.iter().map(wording).collect()
+}
+
 pub(super) fn by_wording(
     said: &HashSet<String>,
-    criteria: &[HashSet<String>],
+    criteria: &[Wording],
     lists_criteria: bool,
 ) -> Option<Reference> {
-    // A word that several criteria share says little about which one is meant.
-    let weight =
-        |word: &String| 1.0 / criteria.iter().filter(|other| other.contains(word)).count() as f64;
     let scores = criteria.iter().map(|wanted| {
-        let shared: f64 = wanted.intersection(said).map(weight).sum();
-        (
-            shared,
-            shared / wanted.iter().map(weight).sum::<f64>().max(f64::EPSILON),
-        )
+        let shared = wanted.iter().filter(|(word, _)| said.contains(word));
+        let shared: f64 = shared.map(|(_, weight)| weight).sum();
+        let whole: f64 = wanted.iter().map(|(_, weight)| weight).sum();
+        (shared, shared / whole.max(f64::EPSILON))
     });
     let ranked = scores
         .enumerate()

@@ -34,28 +34,30 @@ pub fn missing_tests(
         let introduced = introduced.captures_iter(text).map(|it| it[1].to_owned());
         names.extend(introduced.filter(|name| !command.is_match(name)));
     }
-    let mut wrong = Vec::new();
     let unknown = names.iter().unique().filter(|name| !known.has(name));
-    for name in unknown.take(MAX_NAMES) {
-        if !is_written_anywhere(change, name)? {
-            wrong.push(format!("names the test `{name}`, which does not exist"));
-        }
-    }
-    Ok(wrong)
+    let unknown = unknown.take(MAX_NAMES).collect_vec();
+    let unwritten = unwritten(change, unknown.iter().map(|name| last_part(name)).collect())?;
+    let missing = unknown
+        .iter()
+        .filter(|it| unwritten.contains(&last_part(it)));
+    let wrong = missing.map(|name| format!("names the test `{name}`, which does not exist"));
+    Ok(wrong.collect())
 }
 
-/// Whether the last part of a test's name is in a file of either side, or in a path.
-fn is_written_anywhere(change: &Change, name: &str) -> Result<bool> {
+fn last_part(name: &str) -> &str {
     let without_row = name.split('[').next().unwrap_or(name);
-    let own = without_row.rsplit([':', '.', '#']).next().unwrap_or(name);
-    let (head, base) = (&change.claim.head, &change.claim.base);
-    Ok(change.mentions(head, own)?
-        || change.mentions(base, own)?
-        || change
-            .repo
-            .list(head)?
-            .iter()
-            .any(|it| it.path.contains(own)))
+    without_row.rsplit([':', '.', '#']).next().unwrap_or(name)
+}
+
+/// Those of `words` that are in no file of either side, and in no path.
+fn unwritten<'a>(change: &Change, words: Vec<&'a str>) -> Result<Vec<&'a str>> {
+    let (repo, claim) = (change.repo, &change.claim);
+    let mut words = repo.absent(&claim.base, repo.absent(&claim.head, words)?)?;
+    if !words.is_empty() {
+        let paths = repo.paths(&claim.head)?.join("\0");
+        words.retain(|word| !paths.contains(word));
+    }
+    Ok(words)
 }
 
 pub fn added_tests(

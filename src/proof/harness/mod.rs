@@ -110,9 +110,13 @@ impl<'a> Harness<'a> {
         let differs = |file: &&FileDiff| {
             let old = self.change.original(file);
             let program = |bytes: Option<&[u8]>| program(file.path(), bytes.unwrap_or_default());
-            match Language::of(file.path()) {
-                Some(_) => program(old) != program(self.change.after(file.path())),
-                None => other_source.is_match(file.path()) && !file.hunks.is_empty(),
+            match (program(old), program(self.change.after(file.path()))) {
+                (None, None) => {
+                    let is_source =
+                        Language::of(file.path()).is_some() || other_source.is_match(file.path());
+                    is_source && !file.hunks.is_empty()
+                }
+                (before, after) => before != after,
             }
         };
         // No test is expected to run packaging, documentation or examples.

@@ -23,7 +23,6 @@ use anyhow::Result;
 
 pub use self::constraints::{Constraint, constraints};
 pub use self::permission::may_change;
-pub use self::versions::LARGEST;
 use self::versions::Versions;
 use super::{Change, Finding};
 

@@ -9,9 +9,6 @@ use crate::git::{FileDiff, Oid};
 use crate::proof::Change;
 use crate::syntax::{Language, Routine, Source, SymbolKind, is_test_path};
 
-/// Generated bundles and tables are larger than this. Code that people review is not.
-pub const LARGEST: usize = 2 << 20;
-
 /// One version of one file.
 pub(super) struct Version {
     pub source: Source,
@@ -55,7 +52,7 @@ impl<'a> Versions<'a> {
             if old
                 .iter()
                 .chain(&new)
-                .any(|(_, bytes)| bytes.len() > LARGEST)
+                .any(|(_, bytes)| bytes.len() > Source::LARGEST)
             {
                 unread.push(file.path());
                 continue;
@@ -92,8 +89,7 @@ impl<'a> Versions<'a> {
         let mut paths = self.change.repo.files_containing(commit, &[word])?;
         paths.retain(|path| Language::of(path).is_some());
         let files = self.change.files_of(commit, paths)?.into_iter();
-        let readable = files.filter(|(_, bytes)| bytes.len() <= LARGEST);
-        Ok(readable.filter_map(|(path, bytes)| Source::parse(&path, &bytes)))
+        Ok(files.filter_map(|(path, bytes)| Source::parse(&path, &bytes)))
     }
 
     /// Whether the branch's code, apart from its tests, defines a function or type of this name.

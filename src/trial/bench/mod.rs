@@ -5,11 +5,12 @@ mod tools;
 mod volumes;
 
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use walkdir::WalkDir;
 
 use super::launch::{Limits, Order};
 use super::method::Method;
@@ -22,6 +23,7 @@ use super::{Exit, Lab, Outcome, Trial};
 
 /// A trial shorter than this leaves no time for an edit that is worth a second `git status`.
 const TOO_SHORT_FOR_EDITS: Duration = Duration::from_millis(500);
+const MOST_REPORT_MIB: u64 = 256;
 
 pub struct Bench<'a> {
     lab: &'a Lab,
@@ -147,6 +149,7 @@ impl<'a> Bench<'a> {
             return Ok(None);
         }
 
+        check_size(&report)?;
         let mut outcome = Outcome {
             exit,
             tests: plan.results(&log),
@@ -203,4 +206,16 @@ impl<'a> Bench<'a> {
             *text = text.replace(&*folder, "/trial").replace(&*root, &checkout);
         }
     }
+}
+
+/// Reports that were read in part could hide a failure.
+fn check_size(reports: &Path) -> Result<()> {
+    let files = WalkDir::new(reports).into_iter().flatten();
+    let sizes = files.filter_map(|file| Some(file.path().symlink_metadata().ok()?.len()));
+    ensure!(
+        sizes.fold(0, u64::saturating_add) <= MOST_REPORT_MIB << 20,
+        "the test reports are over the limit of {MOST_REPORT_MIB} MiB: keep the tests' output out \
+         of them, or run fewer tests"
+    );
+    Ok(())
 }

@@ -101,7 +101,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Brings the copies up to date, or describes the overlays for the launcher to mount.
-    pub(super) fn fill(&mut self, volumes: &[Volume]) -> Result<Vec<Overlay>> {
+    pub(super) fn fill(&self, volumes: &[Volume]) -> Result<Vec<Overlay>> {
         let mut overlays = Vec::new();
         for volume in volumes {
             let upper = self.folder.child(upper(volume.name))?;
@@ -112,7 +112,7 @@ impl<'a> Bench<'a> {
                 .map(|layer| layer.folder.join(volume.name));
             let mut lower: Vec<PathBuf> = warm.filter(|layer| layer.is_dir()).collect();
             let hidden = self.delta.hidden.iter().filter(|_| volume.cache.is_none());
-            if let Some(mirror) = &mut self.mirror {
+            if let Some(mirror) = &self.mirror {
                 let layers = Layers {
                     folders: [vec![upper], lower, vec![volume.original.clone()]].concat(),
                     hidden: hidden.map(|path| volume.original.join(path)).collect(),

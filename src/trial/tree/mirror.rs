@@ -6,30 +6,31 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs::{self, Metadata, Permissions};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
 use walkdir::WalkDir;
 
 use super::Relocation;
 use crate::interrupt;
 use crate::trial::scratch::{Folder, remove};
 
-/// Tells one state of a file from another. No program can set the last two numbers, the change time.
-type State = (u64, u64, i64, i64, i64, i64);
+/// More than these only wait for each other in the file system.
+const MOST_THREADS: usize = 8;
 
-fn state(about: &Metadata) -> State {
-    (
-        about.ino(),
-        about.len(),
-        about.mtime(),
-        about.mtime_nsec(),
-        about.ctime(),
-        about.ctime_nsec(),
-    )
+/// For each file of one folder, the state of its source and that of its copy.
+type Copied = HashMap<OsString, (u64, u64)>;
+
+/// A folder of the copy, and those that it is made of, topmost first.
+struct Place {
+    copy: PathBuf,
+    sources: Vec<PathBuf>,
 }
 
 /// What a copy is made of.
@@ -44,8 +45,9 @@ pub struct Layers<'a> {
 pub struct Mirror {
     pub folder: Folder,
     made: SystemTime,
-    /// For each copied file, the state of its source and its own.
-    copied: HashMap<PathBuf, (State, State)>,
+    copied: Mutex<HashMap<PathBuf, Copied>>,
+    /// Its keys are random, so a trial cannot make one state of a file pass for another.
+    hasher: RandomState,
 }
 
 impl Mirror {
@@ -53,13 +55,47 @@ impl Mirror {
         Ok(Self {
             folder: Folder::new(scratch, "copy-")?,
             made: SystemTime::now(),
-            copied: HashMap::new(),
+            copied: Mutex::default(),
+            hasher: RandomState::new(),
         })
     }
 
-    /// Makes `copy` equal to the layers.
-    pub fn sync(&mut self, layers: &Layers, copy: &Path) -> Result<()> {
-        self.sync_folder(layers, &layers.folders, copy)
+    /// Makes `copy` equal to the layers, one level of folders after the other.
+    pub fn sync(&self, layers: &Layers, copy: &Path) -> Result<()> {
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        let mut level = vec![Place {
+            copy: copy.to_owned(),
+            sources: layers.folders.clone(),
+        }];
+        while !level.is_empty() {
+            let threads = threads.min(MOST_THREADS).min(level.len());
+            let waiting = Mutex::new(std::mem::take(&mut level));
+            let work = || -> Result<Vec<Place>> {
+                let mut below = Vec::new();
+                for place in std::iter::from_fn(|| waiting.lock().pop()) {
+                    below.extend(self.sync_folder(layers, place)?);
+                }
+                Ok(below)
+            };
+            thread::scope(|scope| {
+                let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+                level = work()?;
+                for helper in helpers {
+                    let below = helper.join();
+                    level.extend(below.map_err(|_| anyhow!("a worker thread panicked"))??);
+                }
+                anyhow::Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Tells one state of a file from another. No program can set the change time.
+    fn state(&self, about: &Metadata) -> u64 {
+        let modified = (about.mtime(), about.mtime_nsec());
+        let changed = (about.ctime(), about.ctime_nsec());
+        self.hasher
+            .hash_one((about.ino(), about.len(), modified, changed))
     }
 
     /// Copies what a trial has added or changed below `copy` to the same place below `into`.
@@ -70,11 +106,9 @@ impl Mirror {
             .filter(|entry| entry.file_type().is_file())
         {
             let about = entry.path().symlink_metadata()?;
-            if self
-                .copied
-                .get(entry.path())
-                .is_none_or(|(_, own)| *own != state(&about))
-            {
+            let folder = entry.path().parent().unwrap_or(copy);
+            let as_copied = || Some(self.copied.lock().get(folder)?.get(entry.file_name())?.1);
+            if as_copied() != Some(self.state(&about)) {
                 let saved = into.join(entry.path().strip_prefix(copy)?);
                 fs::create_dir_all(saved.parent().unwrap_or(into))?;
                 fs::copy(entry.path(), &saved)?;
@@ -84,8 +118,10 @@ impl Mirror {
         Ok(())
     }
 
-    fn sync_folder(&mut self, layers: &Layers, sources: &[PathBuf], copy: &Path) -> Result<()> {
+    /// Brings the files of one folder up to date, and returns the folders in it.
+    fn sync_folder(&self, layers: &Layers, place: Place) -> Result<Vec<Place>> {
         interrupt::check()?;
+        let Place { copy, sources } = &place;
         if copy.symlink_metadata().is_ok_and(|about| about.is_dir()) {
             fs::set_permissions(copy, Permissions::from_mode(0o755))?;
         } else {
@@ -94,44 +130,47 @@ impl Mirror {
         }
         let mut wanted: BTreeMap<OsString, Vec<(PathBuf, Metadata)>> = BTreeMap::new();
         for entry in sources.iter().flat_map(fs::read_dir).flatten().flatten() {
-            if let (false, Ok(about)) = (layers.hidden.contains(&entry.path()), entry.metadata()) {
+            let path = entry.path();
+            if let (false, Ok(about)) = (layers.hidden.contains(&path), entry.metadata()) {
                 wanted
                     .entry(entry.file_name())
                     .or_default()
-                    .push((entry.path(), about));
+                    .push((path, about));
             }
         }
         let mut present = HashMap::new();
         for entry in fs::read_dir(copy)?.flatten() {
             match entry.metadata() {
                 Ok(about) if wanted.contains_key(&entry.file_name()) => {
-                    present.insert(entry.file_name(), state(&about));
+                    present.insert(entry.file_name(), self.state(&about));
                 }
                 _ => remove(&entry.path()),
             }
         }
+        let earlier = self.copied.lock().remove(copy).unwrap_or_default();
+        let (mut copied, mut below) = (Copied::with_capacity(wanted.len()), Vec::new());
         for (name, found) in wanted {
-            let (place, (source, about)) = (copy.join(&name), &found[0]);
+            let (source, about) = &found[0];
             if about.is_dir() {
-                let folders: Vec<PathBuf> = found
-                    .into_iter()
-                    .take_while(|(_, about)| about.is_dir())
-                    .map(|(path, _)| path)
-                    .collect();
-                self.sync_folder(layers, &folders, &place)?;
+                let folders = found.into_iter().take_while(|(_, about)| about.is_dir());
+                below.push(Place {
+                    copy: copy.join(name),
+                    sources: folders.map(|(path, _)| path).collect(),
+                });
                 continue;
             }
-            if let Some(own) = present.get(&name) {
-                if self.copied.get(&place) == Some(&(state(about), *own)) {
-                    continue;
-                }
-                remove(&place);
+            let (state, own) = (self.state(about), present.get(&name));
+            if let Some(own) = own.filter(|own| earlier.get(&name) == Some(&(state, **own))) {
+                copied.insert(name, (state, *own));
+                continue;
             }
+            let place = copy.join(&name);
+            own.inspect(|_| remove(&place));
             match self
                 .copy(source, about, &place, layers.relocation)
                 .and_then(|()| place.symlink_metadata())
             {
-                Ok(own) => drop(self.copied.insert(place, (state(about), state(&own)))),
+                Ok(own) => drop(copied.insert(name, (state, self.state(&own)))),
                 // A socket, a file that just went away, or one that the user cannot read either.
                 Err(error)
                     if matches!(
@@ -148,7 +187,8 @@ impl Mirror {
                 }
             }
         }
-        Ok(())
+        self.copied.lock().insert(place.copy, copied);
+        Ok(below)
     }
 
     fn copy(

@@ -181,3 +181,22 @@ fn work_counts_the_files_that_a_folder_matches_and_says_how_to_raise_the_level()
     work(&sample, "`src/pay/`, `tests/`");
     assert!(!model.requests().is_empty());
 }
+
+#[test]
+fn the_level_does_not_depend_on_what_an_earlier_run_picked_from_the_ledger() {
+    let sample = project("");
+    let past = Past::of(&sample);
+    past.merges(0..2);
+    (0..100).for_each(|_| past.note("filling the first file"));
+    past.merges(2..3);
+    assert_eq!(standing(&sample), [0, 3]);
+    let extract = sample.read(".git/deputy/ledger-extract");
+    assert!(extract.contains("agent/1") && !extract.contains("filling"));
+
+    past.merges(3..4);
+    let cut_short = extract.trim_end().rsplit_once('\n').unwrap().0;
+    for text in [&extract, cut_short, "9 nonsense\n"] {
+        sample.write(".git/deputy/ledger-extract", text);
+        assert_eq!(standing(&sample), [0, 4]);
+    }
+}
