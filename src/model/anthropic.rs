@@ -1,13 +1,14 @@
 //! Anthropic's Messages API.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::provider::{BrokeOff, Provider, Traits};
+use super::provider::{Provider, Traits};
 use super::wire::{Endpoint, Response};
-use super::{Message, Reply, Request, Stop};
+use super::{Message, Reply, Request, Stop, stream};
 use crate::environment::variable;
 use crate::ledger::Usage;
 
@@ -21,6 +22,8 @@ pub(super) struct Anthropic {
     messages: Endpoint,
     count: Endpoint,
     about: Endpoint,
+    /// False once the model has turned out to be too old for adaptive thinking.
+    thinks: AtomicBool,
 }
 
 pub(super) fn key() -> Option<String> {
@@ -43,6 +46,7 @@ impl Anthropic {
             messages: endpoint("v1/messages")?,
             about: endpoint(&format!("v1/models/{model}"))?,
             count: endpoint("v1/messages/count_tokens")?,
+            thinks: true.into(),
         })
     }
 
@@ -54,8 +58,10 @@ impl Anthropic {
             "model": self.model,
             "system": request.system,
             "messages": messages,
-            "thinking": {"type": "adaptive"},
         });
+        if self.thinks.load(Ordering::Relaxed) {
+            body["thinking"] = json!({"type": "adaptive"});
+        }
         if !request.tools.is_empty() {
             let tools = request.tools.iter().map(|tool| {
                 json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema, "strict": true})
@@ -109,13 +115,17 @@ impl Provider for Anthropic {
     }
 
     fn read(&self, response: &Response) -> Result<(Reply, Option<Usage>)> {
-        let message = match response.events() {
-            Some(events) => assemble(events)?,
-            None => response.json()?,
-        };
-        let blocks = message["content"]
+        let message = response.reply(stream::message)?;
+        let mut blocks = message["content"]
             .as_array()
-            .context("the reply has no content")?;
+            .with_context(|| response.misfit())?
+            .clone();
+        // The API can send a blank text block, and rejects one that is sent to it.
+        blocks.retain(|block| {
+            block["text"]
+                .as_str()
+                .is_none_or(|text| !text.trim().is_empty())
+        });
         let of_type = |kind: &'static str| blocks.iter().filter(move |block| block["type"] == kind);
         let text = of_type("text")
             .filter_map(|block| block["text"].as_str())
@@ -135,9 +145,13 @@ impl Provider for Anthropic {
             _ => Stop::CutOff,
         };
         Ok((
-            Reply::new(text, calls, stop, message["content"].clone()),
+            Reply::new(text, calls, stop, blocks.into()),
             usage(&message["usage"]),
         ))
+    }
+
+    fn adapt(&self, rejection: &str) -> bool {
+        rejection.contains("adaptive") && self.thinks.swap(false, Ordering::Relaxed)
     }
 
     fn remedy(&self, status: u16) -> Option<String> {
@@ -170,68 +184,4 @@ fn usage(usage: &Value) -> Option<Usage> {
         cache_read: usage["cache_read_input_tokens"].as_u64().unwrap_or(0),
         cache_write: usage["cache_creation_input_tokens"].as_u64().unwrap_or(0),
     })
-}
-
-/// Folds a stream into the message that a plain call would have returned.
-fn assemble(events: impl Iterator<Item = Result<Value>>) -> Result<Value> {
-    let mut message = serde_json::Map::new();
-    let mut usage = serde_json::Map::new();
-    let mut blocks: Vec<serde_json::Map<String, Value>> = Vec::new();
-    let set = |into: &mut serde_json::Map<String, Value>, from: &Value| {
-        let known = from
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| !value.is_null());
-        into.extend(known.map(|(key, value)| (key.clone(), value.clone())));
-    };
-    for event in events {
-        let event = event?;
-        match event["type"].as_str().unwrap_or_default() {
-            "message_start" => set(&mut usage, &event["message"]["usage"]),
-            "content_block_start" => blocks.push(
-                event["content_block"]
-                    .as_object()
-                    .cloned()
-                    .unwrap_or_default(),
-            ),
-            "content_block_delta" => {
-                let index = event["index"].as_u64().unwrap_or(u64::MAX) as usize;
-                let block = blocks
-                    .get_mut(index)
-                    .context("the stream changed a block that it never started")?;
-                for key in ["text", "thinking", "signature", "partial_json"] {
-                    if let Some(more) = event["delta"][key].as_str() {
-                        match block.get_mut(key) {
-                            Some(Value::String(so_far)) => so_far.push_str(more),
-                            _ => drop(block.insert(key.to_owned(), more.into())),
-                        }
-                    }
-                }
-            }
-            // These figures are totals so far, not increments.
-            "message_delta" => {
-                set(&mut message, &event["delta"]);
-                set(&mut usage, &event["usage"]);
-            }
-            "message_stop" => {
-                for block in &mut blocks {
-                    let input = block
-                        .remove("partial_json")
-                        .and_then(|text| serde_json::from_str(text.as_str()?).ok());
-                    block.extend(input.map(|input| ("input".to_owned(), input)));
-                }
-                set(&mut message, &json!({"content": blocks, "usage": usage}));
-                return Ok(message.into());
-            }
-            "error" => bail!(BrokeOff(
-                event["error"]["message"]
-                    .as_str()
-                    .unwrap_or("error")
-                    .to_owned()
-            )),
-            _ => {}
-        }
-    }
-    bail!(BrokeOff("the stream ended early".to_owned()))
 }

@@ -8,12 +8,13 @@ mod estimate;
 mod ollama;
 mod openai;
 mod provider;
+mod stream;
 mod transcript;
 mod wire;
 
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 use sha2::{Digest, Sha256};
 
 pub use self::chat::{Message, Reply, Request, Sampling, Stop, Tool, ToolCall, ToolResult};
@@ -35,6 +36,15 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const LEAST_OUTPUT: u64 = 256;
 /// Few tokenizers get more bytes than this into a token of code, on average.
 const BYTES_PER_TOKEN: u64 = 4;
+/// Few get less than this.
+const DENSE_BYTES_PER_TOKEN: u64 = 3;
+/// No call holds this many tokens. Believing such a bill would end the month's budget.
+const ABSURD_TOKENS: u64 = 10_000_000;
+
+/// The prompt does not fit the model's context.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}: shorten the ticket, or choose a model with a larger context")]
+pub struct Overflow(String);
 
 pub struct Model {
     choice: Choice,
@@ -50,6 +60,7 @@ struct Failure {
     error: Error,
     billed: Usage,
     retry: bool,
+    overflow: bool,
     wait: Option<Duration>,
 }
 
@@ -90,22 +101,29 @@ impl Model {
         self.budget.remaining()
     }
 
+    /// Whether the prompt is likely to leave room for a whole reply in the model's context.
+    pub fn has_room(&self, request: &Request) -> Result<bool> {
+        let input = serde_json::to_string(request)?.len() as u64 / DENSE_BYTES_PER_TOKEN;
+        Ok(input + self.output_cap(request) <= self.traits().window)
+    }
+
     /// Asks once, with retries. The inner error means that the budget does not allow the call.
     pub fn ask(&self, request: &Request) -> Result<Result<Reply, Denied>> {
         let request = request.redacted(&self.redactor);
         let prompt = serde_json::to_string(&request)?;
         let (provider, traits) = (&self.choice.provider, self.traits());
         let least_input = prompt.len() as u64 / BYTES_PER_TOKEN;
-        ensure!(
-            least_input < traits.window,
-            "the prompt has at least {least_input} tokens, and {} takes {}: shorten the ticket, or choose a model with a larger context",
-            self.name(),
-            traits.window
-        );
+        if least_input >= traits.window {
+            bail!(Overflow(format!(
+                "the prompt has at least {least_input} tokens, and {} takes {}",
+                self.name(),
+                traits.window
+            )));
+        }
         let mut call = Call {
             model: self.name().to_owned(),
             input: self.estimator.bound(&prompt, request.messages.len()),
-            output: request.max_output + traits.thinking,
+            output: self.output_cap(&request),
             min_output: request.max_output.min(LEAST_OUTPUT),
             request_hash: hex::encode(Sha256::digest(&prompt)),
         };
@@ -149,16 +167,30 @@ impl Model {
             let wait = failure.wait.unwrap_or_else(|| {
                 backoff::delay(attempt, Duration::from_millis(500), Duration::from_secs(8))
             });
-            ensure!(
-                failure.retry && attempt < RETRIES && wait <= LONGEST_WAIT,
+            let failed = format!(
                 "{} at {} failed: {cause}",
                 self.name(),
                 provider.chat().origin()
+            );
+            ensure!(!failure.overflow, Overflow(failed));
+            ensure!(
+                failure.retry && attempt < RETRIES && wait <= LONGEST_WAIT,
+                failed
             );
             log::info!("Asking again in {:.1} s: {cause}", wait.as_secs_f64());
             interrupt::sleep(wait)?;
             attempt += 1;
         }
+    }
+
+    /// Room for the answer and for thinking, which never takes the prompt's half of the context.
+    fn output_cap(&self, request: &Request) -> u64 {
+        let Traits {
+            window, thinking, ..
+        } = self.traits();
+        (request.max_output + thinking)
+            .min(window / 2)
+            .max(request.max_output)
     }
 
     /// One attempt. Where the server may have worked and did not say how much, all of `reserved` counts.
@@ -168,6 +200,7 @@ impl Model {
             error,
             billed,
             retry,
+            overflow: false,
             wait: None,
         };
         match provider.chat().post(body, self.timeout) {
@@ -182,10 +215,11 @@ impl Model {
                 );
                 Err(failure(error, reserved, false))
             }
+            Ok(Err(error @ Unanswered::TooLong)) => Err(failure(error.into(), reserved, false)),
             Ok(Err(error)) => Err(failure(error.into(), reserved, true)),
             Ok(Ok(response)) if response.status != 200 => Err(self.rejection(&response, reserved)),
             Ok(Ok(response)) => match provider.read(&response) {
-                Ok((reply, usage)) => Ok((reply, usage.unwrap_or(reserved))),
+                Ok((reply, usage)) => Ok((reply, usage.filter(is_credible).unwrap_or(reserved))),
                 Err(error) => {
                     let retry = error.is::<BrokeOff>();
                     Err(failure(error, reserved, retry))
@@ -197,6 +231,7 @@ impl Model {
     fn rejection(&self, response: &Response, reserved: Usage) -> Failure {
         let provider = &self.choice.provider;
         let (status, complaint) = (response.status, response.complaint());
+        let overflow = response.is_overflow();
         Failure {
             error: provider.rejection(response),
             billed: match status {
@@ -208,8 +243,21 @@ impl Model {
                 },
                 _ => Usage::default(),
             },
-            retry: response.is_worth_retrying() || status == 400 && provider.adapt(&complaint),
+            retry: response.is_worth_retrying()
+                || status == 400 && !overflow && provider.adapt(&complaint),
+            overflow,
             wait: response.retry_after(),
         }
     }
+}
+
+fn is_credible(usage: &Usage) -> bool {
+    [
+        usage.input,
+        usage.output,
+        usage.cache_read,
+        usage.cache_write,
+    ]
+    .iter()
+    .all(|tokens| *tokens < ABSURD_TOKENS)
 }

@@ -126,6 +126,8 @@ impl Provider for Ollama {
             body["options"]["temperature"] = sampling.temperature.into();
             body["options"]["seed"] = sampling.seed.into();
             body["options"]["stop"] = json!(sampling.stop);
+            // Ollama's default penalises repeated tokens, and corrected code is mostly a copy.
+            body["options"]["repeat_penalty"] = 1.into();
         }
         if let Some(schema) = &request.schema {
             body["format"] = schema.clone();
@@ -141,7 +143,7 @@ impl Provider for Ollama {
         if let Some(error) = answer["error"].as_str() {
             bail!(BrokeOff(error.to_owned()));
         }
-        ensure!(answer["message"].is_object(), "the reply has no message");
+        ensure!(answer["message"].is_object(), response.misfit());
         let stop = if answer["done_reason"] == "stop" {
             Stop::Finished
         } else {

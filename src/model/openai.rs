@@ -2,18 +2,20 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::provider::{BrokeOff, Provider, TOOL_USER_PARAMETERS, Traits};
+use super::provider::{Provider, TOOL_USER_PARAMETERS, Traits};
 use super::wire::{Endpoint, Response};
-use super::{Message, Reply, Request, Stop, ToolCall};
+use super::{Message, Reply, Request, Stop, ToolCall, stream};
 use crate::environment::variable;
 use crate::ledger::Usage;
 use crate::pattern;
 
 const OFFICIAL: &str = "https://api.openai.com";
 const STREAM_ABOVE: u64 = 4096;
+/// Where servers put a model's thinking. Some reject a tool's result unless it comes back.
+const THINKING: [&str; 3] = ["reasoning_content", "reasoning", "thinking"];
 
 pub(super) struct OpenAi {
     model: String,
@@ -40,11 +42,13 @@ impl OpenAi {
             key.is_some() || !official,
             "the model is OpenAI's, but OPENAI_API_KEY is not set: set it, or point OPENAI_BASE_URL at your own server"
         );
+        // OpenAI's models are also reached through Azure and through gateways.
+        let reasons = pattern!(r"^(o[0-9]|gpt-[5-9])").is_match(model);
         Ok(Self {
             model: model.to_owned(),
             chat,
             models,
-            official_dialect: official.into(),
+            official_dialect: (official || reasons).into(),
         })
     }
 }
@@ -110,13 +114,10 @@ impl Provider for OpenAi {
     }
 
     fn read(&self, response: &Response) -> Result<(Reply, Option<Usage>)> {
-        let completion = match response.events() {
-            Some(events) => assemble(events)?,
-            None => response.json()?,
-        };
+        let completion = response.reply(stream::completion)?;
         let choice = &completion["choices"][0];
         let message = &choice["message"];
-        ensure!(message.is_object(), "the reply has no message");
+        ensure!(message.is_object(), response.misfit());
         let stop = match (
             choice["finish_reason"].as_str(),
             message["refusal"].as_str(),
@@ -191,6 +192,9 @@ pub(super) fn reply(message: &Value, stop: Stop) -> Reply {
     if !calls.is_empty() {
         turn["tool_calls"] = message["tool_calls"].clone();
     }
+    for key in THINKING.into_iter().filter(|key| message[key].is_string()) {
+        turn[key] = message[key].clone();
+    }
     Reply::new(text.to_owned(), calls, stop, turn)
 }
 
@@ -199,63 +203,18 @@ fn usage(usage: &Value) -> Option<Usage> {
     let prompt = usage["prompt_tokens"]
         .as_u64()
         .filter(|tokens| *tokens > 0)?;
-    let cache_read = usage["prompt_tokens_details"]["cached_tokens"]
+    let part = |name: &str| usage["prompt_tokens_details"][name].as_u64().unwrap_or(0);
+    let cache_read = part("cached_tokens").min(prompt);
+    let cache_write = part("cache_write_tokens").min(prompt - cache_read);
+    // Some servers count reasoning only in the total.
+    let beyond_prompt = usage["total_tokens"]
         .as_u64()
         .unwrap_or(0)
-        .min(prompt);
+        .saturating_sub(prompt);
     Some(Usage {
-        input: prompt - cache_read,
-        output: usage["completion_tokens"].as_u64()?,
+        input: prompt - cache_read - cache_write,
+        output: usage["completion_tokens"].as_u64()?.max(beyond_prompt),
         cache_read,
-        cache_write: 0,
+        cache_write,
     })
-}
-
-/// Folds a stream into the completion that a plain call would have returned.
-fn assemble(chunks: impl Iterator<Item = Result<Value>>) -> Result<Value> {
-    let (mut text, mut refusal, mut finish, mut usage) =
-        (String::new(), String::new(), None, Value::Null);
-    let mut calls = std::collections::BTreeMap::<u64, [String; 3]>::new();
-    for chunk in chunks {
-        let chunk = chunk?;
-        if !chunk["error"].is_null() {
-            bail!(BrokeOff(chunk["error"].to_string()));
-        }
-        let choice = &chunk["choices"][0];
-        text += choice["delta"]["content"].as_str().unwrap_or_default();
-        refusal += choice["delta"]["refusal"].as_str().unwrap_or_default();
-        for call in choice["delta"]["tool_calls"]
-            .as_array()
-            .into_iter()
-            .flatten()
-        {
-            let parts = [
-                &call["id"],
-                &call["function"]["name"],
-                &call["function"]["arguments"],
-            ];
-            for (whole, part) in calls
-                .entry(call["index"].as_u64().unwrap_or(0))
-                .or_default()
-                .iter_mut()
-                .zip(parts)
-            {
-                *whole += part.as_str().unwrap_or_default();
-            }
-        }
-        finish = choice["finish_reason"]
-            .as_str()
-            .map(str::to_owned)
-            .or(finish);
-        if chunk["usage"].is_object() {
-            usage = chunk["usage"].clone();
-        }
-    }
-    let finish = finish.context(BrokeOff("the stream ended early".to_owned()))?;
-    let calls = calls.into_values().map(|[id, name, arguments]| {
-        json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
-    });
-    let message =
-        json!({"content": text, "refusal": refusal, "tool_calls": calls.collect::<Value>()});
-    Ok(json!({"choices": [{"message": message, "finish_reason": finish}], "usage": usage}))
 }

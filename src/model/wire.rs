@@ -1,16 +1,17 @@
 //! One HTTP exchange with a model server, and what a failed one may have cost.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use ureq::AsSendBody;
 use ureq::http::{HeaderMap, Request, request};
 
-use crate::{http, interrupt};
+use crate::{http, interrupt, pattern};
 
-const MAX_REPLY_BYTES: u64 = 64 << 20;
+const MAX_REPLY_MIB: u64 = 32;
 
 #[derive(Clone)]
 pub(super) struct Endpoint {
@@ -31,6 +32,34 @@ pub(super) enum Unanswered {
     NotSent(ureq::Error),
     #[error("no whole answer came: {0}")]
     Lost(ureq::Error),
+    #[error(
+        "the answer is over {MAX_REPLY_MIB} MiB, which no model's is: check the server's address"
+    )]
+    TooLong,
+}
+
+/// JSON in which each schema lists its `properties` in the order of its `required`. A model that is
+/// held to a schema writes the fields in that order, and by the alphabet `new` would precede `old`.
+struct InOrder<'a>(&'a Value, Option<&'a Vec<Value>>);
+
+impl Serialize for InOrder<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(whole, order) = *self;
+        match whole {
+            Value::Array(items) => {
+                serializer.collect_seq(items.iter().map(|item| Self(item, None)))
+            }
+            Value::Object(fields) => {
+                let mut fields = Vec::from_iter(fields);
+                fields.sort_by_key(|(key, _)| order?.iter().position(|name| name == *key));
+                serializer.collect_map(fields.into_iter().map(|(key, value)| {
+                    let required = whole["required"].as_array();
+                    (key, Self(value, required.filter(|_| key == "properties")))
+                }))
+            }
+            scalar => scalar.serialize(serializer),
+        }
+    }
 }
 
 impl Endpoint {
@@ -58,7 +87,7 @@ impl Endpoint {
     pub fn post(&self, body: &Value, timeout: Duration) -> Result<Result<Response, Unanswered>> {
         self.send(
             Request::post(self.url.as_str()).header("content-type", "application/json"),
-            body.to_string(),
+            serde_json::to_string(&InOrder(body, None))?,
             timeout,
         )
     }
@@ -84,15 +113,16 @@ impl Endpoint {
                 .run(request)
                 .map_err(Unanswered::of)?
                 .into_parts();
-            let body = body
-                .with_config()
-                .limit(MAX_REPLY_BYTES)
-                .lossy_utf8(true)
-                .read_to_string();
+            // The limit is on what comes out of decompression.
+            let (limit, mut bytes) = (MAX_REPLY_MIB << 20, Vec::new());
+            let read = body.as_reader().take(limit + 1).read_to_end(&mut bytes);
+            if read.map_err(|error| Unanswered::Lost(error.into()))? as u64 > limit {
+                return Err(Unanswered::TooLong);
+            }
             Ok(Response {
                 status: head.status.as_u16(),
                 headers: head.headers,
-                body: body.map_err(Unanswered::Lost)?,
+                body: String::from_utf8_lossy(&bytes).into_owned(),
             })
         })
     }
@@ -128,35 +158,33 @@ impl Unanswered {
 
 impl Response {
     pub fn json(&self) -> Result<Value> {
-        serde_json::from_str(&self.body).context("the reply is not JSON")
+        serde_json::from_str(&self.body).with_context(|| self.misfit())
     }
 
-    /// The data of each server-sent event, or None if the reply is not a stream.
-    pub fn events(&self) -> Option<impl Iterator<Item = Result<Value>>> {
-        self.header("content-type")
-            .filter(|kind| kind.starts_with("text/event-stream"))?;
-        let data = self
-            .body
-            .lines()
-            .filter_map(|line| line.strip_prefix("data:"))
-            .map(str::trim);
-        Some(
-            data.filter(|data| *data != "[DONE]")
-                .map(|data| serde_json::from_str(data).context("an event is not JSON")),
+    /// The reply as one value, whether it came whole or as a stream for `fold`.
+    pub fn reply(&self, fold: fn(&str) -> Result<Value>) -> Result<Value> {
+        match self.header("content-type") {
+            Some(kind) if kind.starts_with("text/event-stream") => fold(&self.body),
+            _ => self.json(),
+        }
+    }
+
+    /// The error for a body that is not what the API promises.
+    pub fn misfit(&self) -> String {
+        format!(
+            "the answer is not a model's reply, so check the server's address. It says: {}",
+            self.complaint()
         )
     }
 
-    /// The server's own words about an error.
     pub fn complaint(&self) -> String {
-        let json = self.json().unwrap_or_default();
-        let text = [&json["error"]["message"], &json["error"], &json["message"]]
-            .into_iter()
-            .find_map(Value::as_str);
-        text.unwrap_or(&self.body)
-            .trim()
-            .chars()
-            .take(400)
-            .collect()
+        complaint(&self.body)
+    }
+
+    /// Whether the prompt was too long for the model. No status or code says so on every server.
+    pub fn is_overflow(&self) -> bool {
+        let words = pattern!(r"(?i)prompt is too long|context[ _](length|size|window|limit)");
+        self.status == 413 || self.status == 400 && words.is_match(&self.body)
     }
 
     pub fn is_worth_retrying(&self) -> bool {
@@ -181,4 +209,13 @@ impl Response {
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
+}
+
+/// The start of a server's own words about an error.
+pub(super) fn complaint(body: &str) -> String {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let text = [&json["error"]["message"], &json["error"], &json["message"]]
+        .into_iter()
+        .find_map(Value::as_str);
+    text.unwrap_or(body).trim().chars().take(400).collect()
 }

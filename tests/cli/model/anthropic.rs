@@ -17,27 +17,27 @@ fn a_request_keeps_to_the_portable_form() {
             request.header("authorization"),
             Some("Bearer scripted-key-0123456789")
         );
-        assert_eq!(request.header("anthropic-version"), Some("2026-10-21"));
-        assert!(
-            ["temperature", "top_p", "tool_choice"]
-                .iter()
-                .all(|key| request.body.get(key).is_none())
-        );
-        assert!(
-            request.body["max_tokens"].as_u64().unwrap() <= 21_333
-                || request.body["stream"] == true
-        );
         assert_eq!(request.body["cache_control"], json!({"type": "ephemeral"}));
-        for tool in request.body["tools"].as_array().unwrap() {
-            assert_eq!(
-                (
-                    &tool["strict"],
-                    &tool["input_schema"]["additionalProperties"]
-                ),
-                (&json!(true), &json!(false))
-            );
-        }
+        assert_eq!(request.body["stream"], true);
+        let tools = request.body["tools"].as_array().unwrap();
+        assert!(tools.iter().all(|tool| tool["strict"] == true));
+        // A model that is held to the schema writes the fields in this order.
+        assert!(
+            request
+                .text
+                .replace(r#":{"type":"string"}"#, "")
+                .contains(r#"{"path","old","new"}"#)
+        );
     }
+}
+
+#[test]
+fn a_model_without_adaptive_thinking_is_asked_without_it() {
+    let rejection =
+        json!({"error": {"message": "adaptive thinking is not supported on this model"}});
+    let (run, model, _) = ask("anthropic/older", "", [Say::raw(400, rejection)]);
+    run.says("The script has ended");
+    assert!(model.requests()[1].body.get("thinking").is_none());
 }
 
 fn streamed_read() -> Vec<Value> {
@@ -64,6 +64,7 @@ fn streamed_read() -> Vec<Value> {
             2,
             json!({"type": "input_json_delta", "partial_json": "\"old\"}"}),
         ),
+        start(3, json!({"type": "text", "text": ""})),
         json!({"type": "message_delta", "delta": {}, "usage": {"output_tokens": 20}}),
         json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"input_tokens": null, "output_tokens": 30}}),
         json!({"type": "message_stop"}),
@@ -72,7 +73,7 @@ fn streamed_read() -> Vec<Value> {
 
 #[test]
 fn a_stream_is_assembled_counted_and_its_thinking_sent_back_unchanged() {
-    let (_, model, sample) = ask("anthropic", "", [stream(&streamed_read())]);
+    let (_, model, sample) = ask("anthropic", "", [Say::stream(&streamed_read())]);
     let messages = model.requests()[1].body["messages"].clone();
     let turn = json!([
         {"type": "thinking", "thinking": "Let me look.", "signature": "sig"},
@@ -95,7 +96,7 @@ fn a_stream_that_breaks_off_is_charged_in_full_and_tried_again() {
     events.push(
         json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
     );
-    let (_, model, sample) = ask("anthropic", "", [stream(&events)]);
+    let (_, model, sample) = ask("anthropic", "", [Say::stream(&events)]);
     let requests = model.requests();
     assert_eq!(requests.len(), 2);
     assert!(spent(&sample) > model.billed() + requests[0].body["max_tokens"].as_u64().unwrap());

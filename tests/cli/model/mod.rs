@@ -1,6 +1,8 @@
 //! The three model APIs, and how their calls are counted.
 
 mod anthropic;
+mod contract;
+mod faults;
 mod metering;
 mod ollama;
 mod openai;
@@ -28,16 +30,4 @@ fn spent(sample: &Sample) -> u64 {
     let budget = sample.deputy(&["budget", "--json"]).exits(0).json();
     assert_eq!(budget["reserved"], 0);
     budget["spent"].as_u64().unwrap()
-}
-
-fn stream(events: &[serde_json::Value]) -> Say {
-    let body = events
-        .iter()
-        .map(|event| format!("event: message\ndata: {event}\n\n"))
-        .collect();
-    Say::Raw {
-        status: 200,
-        headers: vec![("content-type", "text/event-stream")],
-        body,
-    }
 }

@@ -1,5 +1,12 @@
 //! A scripted model server on loopback. It tests plumbing, and says nothing about quality.
+//!
+//! It holds every request to the contract of the API that was called. A breach is answered with
+//! status 400, and fails the test when the server is dropped.
 
+mod contract;
+mod reply;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -14,6 +21,8 @@ pub struct Seen {
     pub path: String,
     pub headers: Vec<(String, String)>,
     pub body: Value,
+    /// The body as it was sent, in which keys have their order.
+    pub text: String,
 }
 
 impl Seen {
@@ -80,6 +89,19 @@ impl Say {
         )])
     }
 
+    /// These server-sent events.
+    pub fn stream(events: &[Value]) -> Self {
+        let frame = |event: &Value| match event["type"].as_str() {
+            Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
+            None => format!("data: {event}\n\n"),
+        };
+        Self::Raw {
+            status: 200,
+            headers: vec![("content-type", "text/event-stream")],
+            body: events.iter().map(frame).collect(),
+        }
+    }
+
     pub fn raw(status: u16, body: Value) -> Self {
         Self::Raw {
             status,
@@ -89,11 +111,26 @@ impl Say {
     }
 }
 
+/// A request for a reply, and what it got.
+struct Exchange {
+    seen: Seen,
+    billed: u64,
+    /// The message that must come back. A test that wrote the reply's bytes checks that itself.
+    turn: Option<Value>,
+    was_paused: bool,
+}
+
+#[derive(Default)]
+struct Record {
+    exchanges: Vec<Exchange>,
+    breaches: Vec<String>,
+}
+
 /// Speaks Anthropic's Messages API, OpenAI's chat completions and Ollama's chat.
 pub struct ScriptedModel {
     pub url: String,
     server: Arc<Server>,
-    calls: Arc<Mutex<Vec<(Seen, u64)>>>,
+    record: Arc<Mutex<Record>>,
 }
 
 impl ScriptedModel {
@@ -108,11 +145,16 @@ impl ScriptedModel {
         let model = Self {
             url: format!("http://{}", server.server_addr()),
             server,
-            calls: Arc::default(),
+            record: Arc::default(),
         };
-        let (server, calls) = (Arc::clone(&model.server), Arc::clone(&model.calls));
+        let (server, record) = (Arc::clone(&model.server), Arc::clone(&model.record));
         thread::spawn(move || {
             for mut request in server.incoming_requests() {
+                let text = std::io::read_to_string(request.as_reader()).unwrap_or_default();
+                // A caller that was killed halfway through its request broke no contract.
+                if text.len() < request.body_length().unwrap_or(0) {
+                    continue;
+                }
                 let seen = Seen {
                     path: request.url().to_owned(),
                     headers: request
@@ -120,32 +162,16 @@ impl ScriptedModel {
                         .iter()
                         .map(|h| (h.field.to_string(), h.value.to_string()))
                         .collect(),
-                    body: serde_json::from_reader(request.as_reader()).unwrap_or_default(),
+                    body: serde_json::from_str(&text).unwrap_or_default(),
+                    text,
                 };
-                let (status, headers, body) = match &*seen.path {
-                    "/v1/messages/count_tokens" => (
-                        200,
-                        vec![],
-                        json!({"input_tokens": seen.input_tokens()}).to_string(),
-                    ),
-                    "/api/show" => (200, vec![], small_model().to_string()),
-                    "/v1/models/claude-opus-5-5" => (200, vec![], "{}".to_owned()),
-                    _ if seen.body.is_null() => (404, vec![], "{}".to_owned()),
-                    _ => {
-                        let (reply, billed) = match answer(&seen) {
-                            Say::Raw {
-                                status,
-                                headers,
-                                body,
-                            } => ((status, headers, body), 0),
-                            say => {
-                                let (body, billed) = reply(&seen, &say);
-                                ((200, vec![], body.to_string()), billed)
-                            }
-                        };
-                        calls.lock().unwrap().push((seen, billed));
-                        reply
-                    }
+                let Say::Raw {
+                    status,
+                    headers,
+                    body,
+                } = respond(seen, &record, &mut answer)
+                else {
+                    unreachable!()
                 };
                 let mut response = Response::from_data(body).with_status_code(status);
                 for (name, value) in [("content-type", "application/json")]
@@ -173,90 +199,83 @@ impl ScriptedModel {
 
     /// The requests that asked for a reply.
     pub fn requests(&self) -> Vec<Seen> {
-        self.calls
-            .lock()
-            .unwrap()
-            .iter()
-            .map(|(seen, _)| seen.clone())
-            .collect()
+        let record = self.record.lock().unwrap();
+        record.exchanges.iter().map(|it| it.seen.clone()).collect()
     }
 
     pub fn billed(&self) -> u64 {
-        self.calls
-            .lock()
-            .unwrap()
-            .iter()
-            .map(|(_, billed)| billed)
-            .sum()
+        let record = self.record.lock().unwrap();
+        record.exchanges.iter().map(|it| it.billed).sum()
     }
 }
 
 impl Drop for ScriptedModel {
     fn drop(&mut self) {
         self.server.unblock();
+        let breaches = std::mem::take(&mut self.record.lock().unwrap().breaches);
+        match thread::panicking() {
+            true => breaches.iter().for_each(|breach| eprintln!("{breach}")),
+            false => assert!(breaches.is_empty(), "{breaches:#?}"),
+        }
     }
+}
+
+/// The answer to any request, as raw bytes.
+fn respond(seen: Seen, record: &Mutex<Record>, answer: &mut impl FnMut(&Seen) -> Say) -> Say {
+    if seen.text.is_empty() {
+        let is_known = seen.path == "/v1/models/claude-opus-5-5";
+        return Say::raw(if is_known { 200 } else { 404 }, json!({}));
+    }
+    let checked = contract::check(&seen, &record.lock().unwrap().exchanges);
+    if let Err(breach) = checked {
+        let message = breach.to_string();
+        let noted = format!("A request to {} broke the contract: {message}", seen.path);
+        record.lock().unwrap().breaches.push(noted);
+        let error = match &*seen.path {
+            "/api/chat" | "/api/show" => json!(message),
+            _ => json!({"type": "invalid_request_error", "message": message}),
+        };
+        return Say::raw(400, json!({"error": error}));
+    }
+    match &*seen.path {
+        "/v1/messages/count_tokens" => {
+            return Say::raw(200, json!({"input_tokens": seen.input_tokens()}));
+        }
+        "/api/show" => return Say::raw(200, small_model()),
+        _ => {}
+    }
+    let scripted = |text: &str, calls: &[(&str, Value)]| {
+        let reply = reply::reply(&seen, text, calls);
+        let say = match seen.body["stream"] == true {
+            true => Say::stream(&reply.events),
+            false => Say::raw(200, reply.whole),
+        };
+        (say, reply.billed, Some(reply.turn), false)
+    };
+    // A script that took the server down with it would leave deputy waiting for an answer.
+    let said = catch_unwind(AssertUnwindSafe(|| answer(&seen))).unwrap_or_else(|_| {
+        record
+            .lock()
+            .unwrap()
+            .breaches
+            .push("The script panicked".to_owned());
+        Say::raw(400, json!({}))
+    });
+    let (say, billed, turn, was_paused) = match &said {
+        Say::Text(text) => scripted(text, &[]),
+        Say::Calls(calls) => scripted("", calls),
+        Say::Raw { body, .. } => (said.clone(), 0, None, body.contains("pause_turn")),
+    };
+    let exchange = Exchange {
+        seen,
+        billed,
+        turn,
+        was_paused,
+    };
+    record.lock().unwrap().exchanges.push(exchange);
+    say
 }
 
 fn small_model() -> Value {
     json!({"capabilities": ["completion"], "model_info": {"general.parameter_count": 1_700_000_000u64, "llama.context_length": 8192}})
-}
-
-/// The reply in the format of the API that was called, and the tokens that it bills.
-fn reply(seen: &Seen, say: &Say) -> (Value, u64) {
-    let (text, calls) = match say {
-        Say::Text(text) => (&**text, &[][..]),
-        Say::Calls(calls) => ("", &calls[..]),
-        Say::Raw { .. } => unreachable!(),
-    };
-    let caps = [
-        &seen.body["max_tokens"],
-        &seen.body["max_completion_tokens"],
-        &seen.body["options"]["num_predict"],
-    ];
-    let cap = caps
-        .into_iter()
-        .find_map(Value::as_u64)
-        .expect("every call has an output cap");
-    let wanted = (text.len() + json!(calls).to_string().len()) as u64 / 4 + 1;
-    let (input, output, cut) = (seen.input_tokens(), wanted.min(cap), wanted > cap);
-    let turn = seen.body["messages"].as_array().unwrap().len();
-    let calls = calls
-        .iter()
-        .enumerate()
-        .map(|(index, (name, input))| (format!("call_{turn}_{index}"), name, input));
-    let body = if seen.path.ends_with("/messages") {
-        let mut content = vec![
-            json!({"type": "thinking", "thinking": "", "signature": format!("signed-{turn}")}),
-        ];
-        content.extend(calls.map(
-            |(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input}),
-        ));
-        let stop = if cut {
-            "max_tokens"
-        } else if content.len() > 1 {
-            "tool_use"
-        } else {
-            "end_turn"
-        };
-        content.extend((!text.is_empty()).then(|| json!({"type": "text", "text": text})));
-        json!({"content": content, "stop_reason": stop, "usage": {"input_tokens": input, "output_tokens": output}})
-    } else if seen.path.ends_with("/chat/completions") {
-        let calls: Vec<_> = calls
-            .map(|(id, name, input)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": input.to_string()}}))
-            .collect();
-        json!({
-            "choices": [{"message": {"role": "assistant", "content": text, "tool_calls": calls}, "finish_reason": if cut { "length" } else { "stop" }}],
-            "usage": {"prompt_tokens": input, "completion_tokens": output},
-        })
-    } else {
-        let calls: Vec<_> = calls
-            .map(|(_, name, input)| json!({"function": {"name": name, "arguments": input}}))
-            .collect();
-        json!({
-            "message": {"role": "assistant", "content": text, "tool_calls": calls},
-            "done": true, "done_reason": if cut { "length" } else { "stop" },
-            "prompt_eval_count": input, "eval_count": output,
-        })
-    };
-    (body, input + output)
 }
