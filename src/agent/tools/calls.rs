@@ -1,6 +1,6 @@
 //! The tools that the model is offered, and its calls to them as typed values.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -12,10 +12,14 @@ pub enum Call {
     Read {
         path: String,
         #[serde(default)]
-        from_line: u32,
+        from_line: usize,
+        #[serde(default)]
+        to_line: usize,
     },
     Search {
         pattern: String,
+        #[serde(default)]
+        path: String,
     },
     Edit {
         path: String,
@@ -54,9 +58,8 @@ pub struct Covered {
 
 impl Call {
     pub fn parse(call: &ToolCall) -> Result<Self> {
-        Ok(serde_json::from_value(
-            json!({"name": call.name, "input": call.input}),
-        )?)
+        serde_json::from_value(json!({"name": call.name, "input": call.input}))
+            .context("this call does not fit its tool")
     }
 
     pub fn written_path(&self) -> Option<&str> {
@@ -83,13 +86,17 @@ pub fn tools() -> Vec<Tool> {
     vec![
         tool(
             "read",
-            "Show a file from a line on, or list a folder (\".\" is the root).",
-            &[("path", &text), ("from_line", &number)],
+            "Show lines of a file (`to_line` 0 for a full page), or list a folder (\".\" is the root).",
+            &[
+                ("path", &text),
+                ("from_line", &number),
+                ("to_line", &number),
+            ],
         ),
         tool(
             "search",
-            "Find lines in all files by extended regular expression.",
-            &[("pattern", &text)],
+            "Find lines in a file or folder by POSIX extended regular expression.",
+            &[("pattern", &text), ("path", &text)],
         ),
         tool(
             "edit",

@@ -2,115 +2,80 @@
 
 mod briefing;
 mod calls;
+mod conversation;
+mod look;
 mod session;
+mod survey;
 
-use std::collections::HashMap;
+use std::ops::ControlFlow::{Break, Continue};
 
 use anyhow::Result;
 
-use self::calls::Call;
-use self::session::{Session, Step};
+use self::conversation::Conversation;
+use self::session::Session;
 use super::Stopped;
 use super::judge::Judge;
 use super::task::Task;
-use crate::model::{Message, Model, Request, Stop, ToolResult};
+use crate::count::counted;
+use crate::model::{Model, Stop};
 
-const MAX_OUTPUT: u64 = 16_000;
-/// Replies that were cut off or called no tool, before the run ends.
+/// Replies in a row that were cut off or called no tool, before the run ends.
 const MOST_WASTED: u32 = 2;
-/// Times that the same calls may be made on the same files.
-const MOST_REPEATS: u32 = 2;
+/// Times that a call may be made again on the same files.
+const MOST_REPEATS: u32 = 1;
+/// With this few calls left, the model is told.
+const LAST_CALLS: u32 = 3;
 
 pub fn run<'a>(task: &'a Task<'a>, model: &Model, judge: &mut Judge<'a>) -> Result<Stopped> {
-    let window = model.traits().window;
+    let gave_up = |reason: &str| Ok(Stopped::GaveUp(reason.to_owned()));
     let mut session = Session::new(task, judge);
-    let room = model.tokens_left()?.min(window) as usize / 2;
-    let mut request = Request {
-        tools: calls::tools(),
-        ..Request::new(
-            briefing::SYSTEM,
-            &briefing::write(task, room)?,
-            MAX_OUTPUT.min(window / 4),
-        )
-    };
-    let (mut wasted, mut made) = (0, HashMap::<String, u32>::new());
+    let mut conversation = Conversation::open(task, model)?;
+    let (most_calls, mut wasted) = (task.shop.config.agent.calls, 0);
 
-    for step in 1..=task.shop.config.agent.calls {
+    for step in 1..=most_calls {
         log::info!("Asking {} (step {step})", model.name());
-        let reply = match model.ask(&request)? {
+        let reply = match conversation.ask(session.draft())? {
             Ok(reply) => reply,
             Err(denied) => return Ok(Stopped::NoBudget(denied)),
         };
-        match &reply.stop {
-            Stop::Refused(why) => return Ok(Stopped::GaveUp(format!("The model refused: {why}."))),
-            Stop::Paused => {
-                request.messages.push(Message::Assistant(reply));
-                continue;
-            }
-            Stop::CutOff | Stop::Finished if reply.calls.is_empty() => {
-                let cut_off = reply.stop == Stop::CutOff;
-                wasted += 1;
-                if wasted > MOST_WASTED {
-                    return Ok(Stopped::GaveUp(unusable(cut_off)));
+        if reply.calls.is_empty() {
+            wasted += u32::from(reply.stop != Stop::Paused);
+            let advice = match &reply.stop {
+                Stop::Refused(why) => return gave_up(&format!("The model refused: {why}.")),
+                Stop::CutOff if wasted > MOST_WASTED => {
+                    return gave_up("The model's replies were cut off, so none was applied.");
                 }
-                if !reply.text.trim().is_empty() {
-                    request.messages.push(Message::Assistant(reply));
+                Stop::Finished if wasted > MOST_WASTED => {
+                    return gave_up(
+                        "The model did not use its tools. If it cannot, set `method = \"search\"` under [agent] in deputy.toml.",
+                    );
                 }
-                request.messages.push(Message::User(
-                    if cut_off {
-                        briefing::CUT_OFF
-                    } else {
-                        briefing::USE_TOOLS
-                    }
-                    .to_owned(),
-                ));
-                continue;
-            }
-            Stop::CutOff | Stop::Finished => {}
-        }
-
-        let calls: Vec<Result<Call>> = reply.calls.iter().map(Call::parse).collect();
-        // One forbidden write ends the run, wherever it stands in the reply.
-        for path in calls.iter().flatten().filter_map(Call::written_path) {
-            task.guard.admit(path)?;
-        }
-        let repeats = made
-            .entry(format!("{} {calls:?}", session.tree()?))
-            .or_default();
-        *repeats += 1;
-        if *repeats > MOST_REPEATS {
-            return Ok(Stopped::GaveUp("The model went in circles.".to_owned()));
-        }
-
-        let mut results: Vec<ToolResult> = Vec::new();
-        for (asked, call) in reply.calls.iter().zip(calls) {
-            let after_error = results.iter().any(|result| result.is_error);
-            let (text, is_error) = match session.take(call, after_error)? {
-                Step::Answer(text) => (text, false),
-                Step::Mistake(text) => (text, true),
-                Step::Stop(stopped) => return Ok(stopped),
+                Stop::CutOff => Some(briefing::CUT_OFF),
+                Stop::Finished => Some(briefing::USE_TOOLS),
+                Stop::Paused => None,
             };
-            results.push(ToolResult {
-                id: asked.id.clone(),
-                name: asked.name.clone(),
-                text,
-                is_error,
-            });
+            conversation.remark(reply, advice);
+            continue;
         }
-        request
-            .messages
-            .extend([Message::Assistant(reply), Message::Results(results)]);
-    }
-    Ok(Stopped::GaveUp(format!(
-        "The model did not finish in {} calls, the limit that `calls` under [agent] sets.",
-        task.shop.config.agent.calls
-    )))
-}
+        wasted = 0;
 
-fn unusable(cut_off: bool) -> String {
-    if cut_off {
-        "The model's replies were cut off, so none was applied.".to_owned()
-    } else {
-        "The model did not use its tools. If it cannot, set `method = \"search\"` under [agent] in deputy.toml.".to_owned()
+        let repeats = conversation.repeats(&reply.calls, &session.draft().tree()?);
+        if repeats > MOST_REPEATS {
+            return gave_up("The model went in circles.");
+        }
+        let results = match session.take_all(&reply.calls, conversation.room())? {
+            Continue(results) => results,
+            Break(stopped) => return Ok(stopped),
+        };
+        let warning = match most_calls - step {
+            _ if repeats > 0 => Some(briefing::REPEATED.to_owned()),
+            left @ ..=LAST_CALLS => Some(format!("You have {} left.", counted(left, "turn"))),
+            _ => None,
+        };
+        conversation.answer(reply, results, warning);
     }
+    gave_up(&format!(
+        "The model did not finish in {}, the limit that `calls` under [agent] sets.",
+        counted(most_calls, "call")
+    ))
 }

@@ -1,23 +1,28 @@
 //! Carries out the model's calls on one draft.
 
-use anyhow::{Context, Result};
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::calls::{Call, Covered};
+use super::look;
 use crate::agent::draft::Draft;
 use crate::agent::guard::OutOfScope;
 use crate::agent::judge::{Account, Judge, Ruling};
 use crate::agent::task::{Goal, Task, head};
 use crate::agent::{Stopped, edit};
-use crate::git::{Mode, Oid};
 use crate::interrupt;
+use crate::model::{ToolCall, ToolResult};
 use crate::trial::TestId;
+use crate::trial::runner::status_of;
 
 const PAGE_BYTES: usize = 16_000;
-const MOST_MATCHES: usize = 60;
+/// With less room than this left in a step, nothing more is read.
+const LEAST_PAGE_BYTES: usize = 200;
 const MOST_SUBMISSIONS: u32 = 5;
 
-pub enum Step {
+enum Step {
     Answer(String),
     /// Something that the model can put right.
     Mistake(String),
@@ -29,6 +34,8 @@ pub struct Session<'a, 'j> {
     judge: &'j mut Judge<'a>,
     draft: Draft<'a>,
     submissions: u32,
+    /// Whether the model has been told that the draft does not parse, and has not written since.
+    was_warned: bool,
 }
 
 impl<'a, 'j> Session<'a, 'j> {
@@ -38,98 +45,118 @@ impl<'a, 'j> Session<'a, 'j> {
             judge,
             draft: Draft::new(task),
             submissions: 0,
+            was_warned: false,
         }
     }
 
-    pub fn tree(&self) -> Result<Oid> {
-        self.draft.tree()
+    pub fn draft(&self) -> &Draft<'a> {
+        &self.draft
     }
 
-    /// `after_error` says that an earlier call in the same reply failed.
-    pub fn take(&mut self, call: Result<Call>, after_error: bool) -> Result<Step> {
-        let done = |()| "Done.".to_owned();
+    /// Carries out one reply's calls in order. Together they may read about `room` bytes.
+    pub fn take_all(
+        &mut self,
+        asked: &[ToolCall],
+        mut room: usize,
+    ) -> Result<ControlFlow<Stopped, Vec<ToolResult>>> {
+        let calls = asked.iter().map(Call::parse).collect_vec();
+        // One forbidden write ends the run, wherever it stands in the reply.
+        for path in calls.iter().flatten().filter_map(Call::written_path) {
+            self.task.guard.admit(path)?;
+        }
+        let (mut results, mut has_failed) = (Vec::new(), false);
+        for (asked, call) in asked.iter().zip(calls) {
+            let only_looks = matches!(call, Ok(Call::Read { .. } | Call::Search { .. }));
+            let step = match call {
+                Err(error) => Step::Mistake(format!("{error:#}")),
+                Ok(_) if only_looks && room < LEAST_PAGE_BYTES => {
+                    Step::Mistake("Not shown, because this reply has read too much.".to_owned())
+                }
+                Ok(Call::RunTests { .. } | Call::Finish { .. }) if has_failed => {
+                    Step::Mistake("Not run, because an earlier call failed.".to_owned())
+                }
+                Ok(call) => self.take(call, room.min(PAGE_BYTES))?,
+            };
+            let (text, is_error) = match step {
+                Step::Answer(text) => (text, false),
+                Step::Mistake(text) => (text, true),
+                Step::Stop(stopped) => return Ok(Break(stopped)),
+            };
+            has_failed |= is_error && !only_looks;
+            room = room.saturating_sub(text.len());
+            results.push(ToolResult {
+                id: asked.id.clone(),
+                name: asked.name.clone(),
+                text,
+                is_error,
+            });
+        }
+        Ok(Continue(results))
+    }
+
+    fn take(&mut self, call: Call, page: usize) -> Result<Step> {
+        self.was_warned &= call.written_path().is_none();
+        if matches!(call, Call::RunTests { .. } | Call::Finish { .. })
+            && let Some(complaint) = self.syntax_error()?
+        {
+            return Ok(Step::Mistake(complaint));
+        }
+        let (task, done) = (self.task, |()| "Done.".to_owned());
         let answer = match call {
-            Err(error) => Err(error),
-            Ok(Call::Read { path, from_line }) => self.read(&path, from_line),
-            Ok(Call::Search { pattern }) => self.search(&pattern),
-            Ok(Call::Edit { path, old, new }) => self.edit(&path, &old, &new).map(done),
-            Ok(Call::Write { path, content }) => self.write(&path, &content).map(done),
-            Ok(Call::Delete { path }) => self.draft.delete(&path).map(done),
-            Ok(Call::RunTests { .. } | Call::Finish { .. }) if after_error => {
-                return Ok(Step::Mistake(
-                    "Not run, because an earlier call failed.".to_owned(),
-                ));
+            Call::Read {
+                path,
+                from_line,
+                to_line,
+            } => look::read(task, &self.draft, &path, [from_line, to_line], page),
+            Call::Search { pattern, path } => {
+                look::search(task, &self.draft, &pattern, &path, page)
             }
-            Ok(Call::RunTests { names }) => return self.run_tests(&names),
-            Ok(Call::Finish {
+            Call::Edit { path, old, new } => self.edit(&path, &old, &new).map(done),
+            Call::Write { path, content } => self.write(&path, &content).map(done),
+            Call::Delete { path } => self.draft.delete(&path).map(done),
+            Call::RunTests { names } => return self.run_tests(&names),
+            Call::Finish {
                 subject,
                 summary,
                 criteria,
-            }) => {
+            } => {
+                let map = self.map(criteria);
                 return self.finish(Account {
                     subject,
                     summary,
-                    map: self.map(criteria),
+                    map,
                 });
             }
-            Ok(Call::GiveUp { reason, needs }) => return self.give_up(&reason, &needs),
+            Call::GiveUp { reason, needs } => return self.give_up(&reason, &needs),
         };
         interrupt::check()?;
         Ok(answer.map_or_else(|error| Step::Mistake(format!("{error:#}")), Step::Answer))
     }
 
-    fn read(&self, path: &str, from_line: u32) -> Result<String> {
-        let folder = path.trim_start_matches("./").trim_end_matches('/');
-        let entries = self
-            .task
-            .shop
-            .repo
-            .list_folder(&self.tree()?, if folder == "." { "" } else { folder })?;
-        if !entries.is_empty() {
-            let names = entries.iter().map(|entry| {
-                format!(
-                    "{}{}",
-                    entry.path,
-                    if entry.mode == Mode::Folder { "/" } else { "" }
-                )
-            });
-            return Ok(head(&names.format("\n").to_string(), PAGE_BYTES).to_owned());
-        }
-        let text = self.existing(path)?;
-        let first = from_line.max(1) as usize;
-        let rest = text.lines().skip(first - 1).join("\n");
-        let page = head(&rest, PAGE_BYTES);
-        let last = first + page.matches('\n').count();
-        Ok(format!(
-            "Lines {first} to {last} of {}:\n{page}",
-            text.lines().count()
-        ))
-    }
-
-    fn search(&self, pattern: &str) -> Result<String> {
-        let mut matches = self.task.shop.repo.grep(&self.tree()?, pattern, 10)?;
-        matches.retain(|found| !self.task.never_send.contains(&found.path));
-        // Redacted before it is cut: half a secret would not be recognised.
-        let line = |found: &crate::git::Match| {
-            format!(
-                "{}:{}: {}",
-                found.path,
-                found.line,
-                head(&self.task.shop.redactor.redact(&found.text), 200)
-            )
+    /// Why the draft is not worth a trial. A grammar can lag behind its language, so the model may insist.
+    fn syntax_error(&mut self) -> Result<Option<String>> {
+        let Some(path) = self.draft.broken_file()?.filter(|_| !self.was_warned) else {
+            return Ok(None);
         };
-        let shown = matches.iter().take(MOST_MATCHES).map(line).join("\n");
-        Ok(format!(
-            "{} of {} matches (at most 10 a file):\n{shown}",
-            matches.len().min(MOST_MATCHES),
-            matches.len()
-        ))
+        let line = self.draft.parse(path).and_then(|(_, source)| {
+            let mut nodes = source.root().descendants();
+            // A token that the parser had to make up has no width.
+            let wrong = nodes.find(|node| {
+                node.kind() == "ERROR" || node.parts().any(|part| part.bytes().is_empty())
+            });
+            wrong.map(|node| format!(" near line {}", node.line()))
+        });
+        self.was_warned = true;
+        Ok(Some(format!(
+            "Not run, because `{path}` has a syntax error{}. Fix it. If it is valid after all, make this call again with no edit.",
+            line.unwrap_or_default()
+        )))
     }
 
     fn edit(&mut self, path: &str, old: &str, new: &str) -> Result<()> {
         let [old, new] = [old, new].map(|text| text.replace("\r\n", "\n"));
-        self.draft
-            .write(path, &edit::replace(&self.existing(path)?, &old, &new)?)
+        let text = look::existing(&self.draft, path)?;
+        self.draft.write(path, &edit::replace(&text, &old, &new)?)
     }
 
     fn write(&mut self, path: &str, content: &str) -> Result<()> {
@@ -140,31 +167,28 @@ impl<'a, 'j> Session<'a, 'j> {
         self.draft.write(path, content)
     }
 
-    fn existing(&self, path: &str) -> Result<String> {
-        self.draft
-            .read(path)?
-            .with_context(|| format!("there is no file `{path}`"))
-    }
-
     fn run_tests(&self, names: &[String]) -> Result<Step> {
         log::info!("Running the tests for the model");
         let only = names.iter().map(|name| TestId::named(name, None));
-        let outcome = self
-            .task
-            .shop
-            .lab
-            .run_cached(&self.task.trial(&self.tree()?).only(only))?;
-        let verdict = if outcome.passed() { "Passed" } else { "Failed" };
-        Ok(Step::Answer(format!(
-            "{verdict}.\n{}",
-            self.task
-                .explain(&outcome, if outcome.passed() { 300 } else { 4000 })?
-        )))
+        let trial = self.task.trial(&self.draft.tree()?).only(only);
+        let outcome = self.task.shop.lab.run_cached(&trial)?;
+        let is_unknown = |test: &&TestId| status_of(&outcome.tests, test).is_none();
+        let unknown = trial.only.iter().filter(is_unknown).join(", ");
+        let (verdict, bytes) = match outcome.passed() {
+            false => ("Failed.".to_owned(), 4000),
+            // A runner that was told to run nothing has no failure to report.
+            true if !unknown.is_empty() && (outcome.narrowed || !outcome.tests.is_empty()) => {
+                (format!("No test ran under these names: {unknown}."), 300)
+            }
+            true => ("Passed.".to_owned(), 300),
+        };
+        let log = self.task.explain(&outcome, bytes)?;
+        Ok(Step::Answer(format!("{verdict}\n{log}")))
     }
 
     fn finish(&mut self, account: Account) -> Result<Step> {
         let had_proposal = self.judge.has_proposal();
-        let ruling = self.judge.rule(&self.tree()?, account)?;
+        let ruling = self.judge.rule(&self.draft.tree()?, account)?;
         self.submissions += 1;
         Ok(match ruling {
             Ruling::Proven => Step::Stop(Stopped::Done),

@@ -87,7 +87,7 @@ fn a_part_of_a_long_file_never_replaces_it() {
 }
 
 #[test]
-fn an_ambiguous_edit_goes_back_to_the_model_and_a_loose_one_lands() {
+fn an_ambiguous_or_repeated_edit_goes_back_to_the_model_and_a_loose_one_lands() {
     let mut sample = shell_project("src/, tests/");
     sample.commit("Twice", &[("src/value.txt", "a\n    old  \nb\n    old\n")]);
     let edit = |old, new| {
@@ -102,14 +102,19 @@ fn an_ambiguous_edit_goes_back_to_the_model_and_a_loose_one_lands() {
     );
     let script = [
         Say::Calls(vec![edit("old", "new"), finish()]),
-        Say::Calls(vec![edit("old\nb", "new\nb"), expect, finish()]),
+        Say::Calls(vec![
+            edit("old\nb", "new\nb"),
+            edit("new ", "new\nmore"),
+            edit("new ", "new\nmore"),
+        ]),
+        Say::Calls(vec![expect, finish()]),
     ];
     let (_, model) = work_with(&mut sample, script);
     assert!(model.requests()[1].mentions("matches 2 places, at lines 2, 4"));
-    assert!(
-        String::from_utf8(blob(&sample, "src/value.txt"))
-            .unwrap()
-            .starts_with("a\n    new\n")
+    assert!(model.requests()[2].mentions("already has this edit"));
+    assert_eq!(
+        blob(&sample, "src/value.txt"),
+        b"a\n    new\n    more\nb\n    old\n"
     );
 }
 
@@ -121,12 +126,20 @@ fn secrets_do_not_reach_the_model_and_survive_its_rewrite() {
         "Add secrets",
         &[
             ("src/value.txt", "old\nkey s3rvice-t0ken-value\n"),
+            (
+                "src/key.txt",
+                &format!(
+                    "-----BEGIN {0}-----\n{1}\n-----END {0}-----\n",
+                    "PRIVATE KEY",
+                    "InsideTheKey".repeat(5)
+                ),
+            ),
             ("src/.env", "DB=only-in-the-env-file\n"),
         ],
     );
     let look = Say::Calls(vec![
         ("read", json!({"path": "src/.env", "from_line": 1})),
-        ("search", json!({"pattern": "key|DB"})),
+        ("search", json!({"pattern": "key|DB|Inside"})),
     ]);
     let rewrite = Say::change(
         &[
@@ -136,12 +149,11 @@ fn secrets_do_not_reach_the_model_and_survive_its_rewrite() {
         &[],
     );
     let (_, model) = work_with(&mut sample, [look, rewrite]);
-    assert!(
-        !model
-            .requests()
+    assert!(!model.requests().iter().any(|request| {
+        ["s3rvice", "only-in-the-env-file", "TheKey"]
             .iter()
-            .any(|request| request.mentions("s3rvice") || request.mentions("only-in-the-env-file"))
-    );
+            .any(|secret| request.mentions(secret))
+    }));
     assert_eq!(
         blob(&sample, "src/value.txt"),
         b"new\nkey s3rvice-t0ken-value\n"
