@@ -1,10 +1,10 @@
-//! Turns a tree into a commit, proves that very commit, and keeps the best one so far.
+//! Formats a tree, makes it a commit, proves that very commit, and keeps the best one so far.
 
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::task::{Goal, Task, head};
-use super::{Ending, Proposal, Stopped};
+use super::{Ending, Proposal, Stopped, format};
 use crate::git::Oid;
 use crate::proof::{self, Claim, Narrative, Proof};
 use crate::{pattern, quote};
@@ -49,29 +49,21 @@ impl<'a> Judge<'a> {
     }
 
     pub fn rule(&mut self, tree: &Oid, account: Account) -> Result<Ruling> {
-        let (task, shop) = (self.task, self.task.shop);
-        if *tree == shop.repo.tree_of(task.start)? {
+        let task = self.task;
+        let formatted = format::apply(task, tree)?;
+        if formatted == task.shop.repo.tree_of(task.start)? {
             return Ok(Ruling::Rejected("Nothing has been changed.".to_owned()));
         }
         let narrative = self.narrative(&account);
-        let key = shop.config.agent.signing_key.as_deref();
-        let commit = shop.repo.signed_commit(
-            tree,
-            &[task.start],
-            &self.message(&narrative),
-            shop.identity,
-            key,
-        )?;
-        let claim = Claim {
-            base: task.base.clone(),
-            head: commit.clone(),
-            ticket: task.ticket().cloned(),
-            scope: matches!(task.goal, Goal::Defect(_)).then(|| task.guard.scope.clone()),
-            map: task.ticket().map(|_| account.map.clone()),
-            description: Some(format!("{}\n\n{}", narrative.title, narrative.summary)),
-            command: task.command.clone(),
-        };
-        let proof = proof::prove(shop.repo, shop.config, shop.lab, &claim)?;
+        let mut proof = self.prove(&formatted, &narrative, &account)?;
+        // A test can depend on layout, and formatting must never cost a change that holds.
+        if !proof.holds() && formatted != *tree {
+            let as_written = self.prove(tree, &narrative, &account)?;
+            if as_written.holds() {
+                log::info!("The change holds only as it was written, so it stays unformatted");
+                proof = as_written;
+            }
+        }
         (self.blocked, self.last_failure) = (None, None);
 
         if !proof.holds() {
@@ -101,7 +93,7 @@ impl<'a> Judge<'a> {
             .is_none_or(|best| gaps(&proof) <= gaps(&best.proof))
         {
             self.best = Some(Proposal {
-                commit,
+                commit: proof.head().clone(),
                 proof,
                 narrative,
                 map: account.map,
@@ -128,6 +120,27 @@ impl<'a> Judge<'a> {
         Ending::GaveUp {
             reason: reason + &learned.unwrap_or_default(),
         }
+    }
+
+    fn prove(&self, tree: &Oid, narrative: &Narrative, account: &Account) -> Result<Proof> {
+        let (task, shop) = (self.task, self.task.shop);
+        let commit = shop.repo.signed_commit(
+            tree,
+            &[task.start],
+            &self.message(narrative),
+            shop.identity,
+            shop.config.agent.signing_key.as_deref(),
+        )?;
+        let claim = Claim {
+            base: task.base.clone(),
+            head: commit,
+            ticket: task.ticket().cloned(),
+            scope: matches!(task.goal, Goal::Defect(_)).then(|| task.guard.scope.clone()),
+            map: task.ticket().map(|_| account.map.clone()),
+            description: Some(format!("{}\n\n{}", narrative.title, narrative.summary)),
+            command: task.command.clone(),
+        };
+        proof::prove(shop.repo, shop.config, shop.lab, &claim)
     }
 
     fn narrative(&self, account: &Account) -> Narrative {

@@ -7,6 +7,7 @@
 mod draft;
 mod edit;
 mod excerpt;
+mod format;
 mod guard;
 mod judge;
 mod locate;

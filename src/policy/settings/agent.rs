@@ -18,6 +18,8 @@ pub struct Agent {
     pub edit_seconds: u64,
     /// The model's context window in tokens, where its server does not say.
     pub context: Option<u64>,
+    /// What formats the lines that the agent writes. The default follows from the project's files.
+    pub formatter: Option<Formatter>,
     /// A private SSH key that signs the agent's commits.
     pub signing_key: Option<PathBuf>,
 }
@@ -31,6 +33,20 @@ pub enum Method {
     Tools,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Formatter {
+    /// No file is formatted.
+    #[serde(rename = "none")]
+    Off,
+    Rustfmt,
+    Gofmt,
+    Ruff,
+    Black,
+    Prettier,
+    Biome,
+}
+
 impl Default for Agent {
     fn default() -> Self {
         Self {
@@ -39,6 +55,7 @@ impl Default for Agent {
             call_seconds: 900,
             edit_seconds: 60,
             context: None,
+            formatter: None,
             signing_key: None,
         }
     }

@@ -3,6 +3,7 @@
 mod checkout;
 mod demo;
 mod edits;
+mod format;
 mod gate;
 mod guards;
 mod policy;
