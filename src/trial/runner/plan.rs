@@ -1,7 +1,7 @@
 //! Wraps a test command so that it reports every test, and reads the reports afterwards.
 //!
 //! The folder holds the hooks, `only/` with the filters, `shims/` with stand-ins for programs on
-//! the `PATH`, and `reports/`, where the extension of each file says what wrote it.
+//! the `PATH`, a link `tree`, and `reports/`, where the extension of each file says what wrote it.
 
 use std::collections::HashSet;
 use std::fs::{self, OpenOptions};
@@ -23,7 +23,7 @@ macro_rules! hooks {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("hooks/", $path)))),*] };
 }
 
-const HOOKS: [(&str, &str); 11] = hooks![
+const HOOKS: [(&str, &str); 13] = hooks![
     "launch.sh",
     "shim.sh",
     "init.gradle",
@@ -32,21 +32,28 @@ const HOOKS: [(&str, &str); 11] = hooks![
     "node/reporter.cjs",
     "python/sitecustomize.py",
     "python/deputy_coverage.py",
+    "python/deputy_installed.py",
     "python/deputy_records.py",
+    "python/deputy_tox.py",
     "python/deputy_pytest.py",
     "python/deputy_unittest.py"
 ];
 
-/// pytest finds a plugin through the metadata of a package on the import path.
+/// pytest and tox find a plugin through the metadata of a package on the import path.
 const PLUGIN_METADATA: [(&str, &str); 2] = [
     (
         "METADATA",
         "Metadata-Version: 2.1\nName: deputy-hooks\nVersion: 1\n",
     ),
-    ("entry_points.txt", "[pytest11]\ndeputy = deputy_pytest\n"),
+    (
+        "entry_points.txt",
+        "[pytest11]\ndeputy = deputy_pytest\n[tox]\ndeputy = deputy_tox\n",
+    ),
 ];
 
-const SHIMMED: [&str; 6] = ["cargo", "go", "gradle", "python", "python3", "pytest"];
+const SHIMMED: [&str; 7] = [
+    "cargo", "go", "gradle", "make", "python", "python3", "pytest",
+];
 
 #[derive(Debug)]
 pub struct Plan {
@@ -67,7 +74,7 @@ impl Plan {
         report_dir: &Path,
         tree_root: &Path,
     ) -> Result<Self> {
-        install(report_dir, only)
+        install(report_dir, only, tree_root)
             .with_context(|| format!("cannot write the test hooks to {}", report_dir.display()))?;
         let launcher = report_dir.join("launch.sh").display().to_string();
         let launcher = ["/bin/sh".to_owned(), launcher].into_iter();
@@ -192,7 +199,7 @@ fn read_report(kind: &str, bytes: &[u8]) -> Option<(Runner, Vec<TestResult>)> {
     })
 }
 
-fn install(folder: &Path, only: &[TestId]) -> io::Result<()> {
+fn install(folder: &Path, only: &[TestId], tree_root: &Path) -> io::Result<()> {
     let write = |path: &str, text: &str| {
         let path = folder.join(path);
         fs::create_dir_all(path.parent().unwrap_or(folder))?;
@@ -218,5 +225,6 @@ fn install(folder: &Path, only: &[TestId]) -> io::Result<()> {
         fs::create_dir_all(&shims)?;
         std::os::unix::fs::symlink("../../shim.sh", shims.join(program))?;
     }
+    std::os::unix::fs::symlink(tree_root, folder.join("tree"))?;
     fs::create_dir(folder.join("reports"))
 }

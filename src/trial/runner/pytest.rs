@@ -10,10 +10,10 @@ use crate::pattern;
 
 pub(super) fn read(lines: &[&str]) -> Vec<TestResult> {
     let progress = pattern!(
-        r"^(\S+\.py::\S+?(?:\[.*\])?)(?: <- \S+)? (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN)\b"
+        r"^(\S+\.(?:py|rst|md|txt|ya?ml|ipynb)::\S+?(?:\[.*\])?)(?: <- \S+)? (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN)\b"
     );
     let summary = pattern!(
-        r"^(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:SUB)?(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN)(?:[(\[].*?[)\]])? (\S+?\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - (.*)| ?)$"
+        r"^(?:\[gw\d+\] (?:\[ *\d+%\] )?)?(?:SUB)?(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN)(?:[(\[].*?[)\]])? (\S+?\.(?:py|(?:py|rst|md|txt|ya?ml|ipynb)::[^\s\[]+(?:\[.*?\])?))(?: - (.*)| ?)$"
     );
     let details = details(lines);
     let mut results = Vec::new();

@@ -38,6 +38,8 @@ fn narrowed(command: &TestCommand, runner: Runner, ids: &[&TestId]) -> Option<Ve
         inside.unwrap_or(path).to_owned()
     };
     match runner {
+        // tox hands on neither variables nor, unless it is set up to, arguments.
+        _ if has("tox") => None,
         Runner::Pytest if has("pytest") => {
             let files = narrowing::files(ids)?
                 .into_iter()

@@ -102,7 +102,20 @@ run_go() {
     record test -v -count=1 "$@"
 }
 
+# A makefile that is written by hand seldom lists every header that a source includes, so make
+# would take the checkout's object files for this tree's.
+age_objects() {
+    makefile=$(cat GNUmakefile makefile Makefile 2>/dev/null)
+    case $makefile in
+        *-MM* | *-MD* | *DEPDIR* | *CMAKE_*) ;;
+        *.o* | *.c*)
+            mkdir "$deputy/aged" 2>/dev/null || return
+            git ls-files -z -- ':/*.c' ':/*.cc' ':/*.cpp' ':/*.cxx' 2>/dev/null | xargs -0 touch -c 2>/dev/null ;;
+    esac
+}
+
 case ${deputy_program##*/} in
+    make) age_objects ;;
     cargo) run_cargo "$@" ;;
     go)
         GOFLAGS=${GOFLAGS%-test.v -test.count=1}

@@ -86,6 +86,14 @@ function nodeTestFile() {
   if (!files.map(stem).includes(stem(process.argv[1]))) process.exit(0);
 }
 
+// Part of a suite cannot reach the coverage that is asked of the whole.
+function dropThresholds(args) {
+  if (!filterFor('node').files && !filterFor('mocha').pattern) return;
+  if (args[0] === 'check-coverage') process.exit(0);
+  const others = args.filter((arg) => !/^--(100|check-coverage)(=|$)/.test(arg));
+  process.argv.splice(2, Infinity, '--check-coverage=false', '--100=false', ...others);
+}
+
 function main() {
   const script = process.argv[1] ?? '';
   const args = process.argv.slice(2);
@@ -95,6 +103,7 @@ function main() {
     if (process.allowedNodeEnvironmentFlags.has('--test-reporter')) nodeTest();
     return;
   }
+  if (/\/\.?bin\/(c8|nyc)(\.js)?$/.test(script)) return dropThresholds(args);
   if (/\/(\.?bin\/_?mocha(\.js)?|mocha\/lib\/cli\/cli\.c?js)$/.test(script)) return mocha(script);
   const runner = /\/(?:\.?bin\/(jest)(?:\.js)?|(vitest)(?:\.mjs)?)$/.exec(script);
   if (!runner || has(args, /^(--(listTests|showConfig|version|help|clearCache)|list|bench)$/)) return;

@@ -6,6 +6,8 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
+import deputy_installed
+
 TYPE_CHECKING = False  # Importing typing would slow the start of every process.
 if TYPE_CHECKING:
     from typing import Any
@@ -52,3 +54,4 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 if "DEPUTY_IN_TEST" not in os.environ:
     sys.meta_path.insert(0, UnittestFinder())
 run_shadowed_module()
+deputy_installed.install(HERE)
