@@ -19,6 +19,7 @@ pub struct Account {
 
 /// The judge's answer, with words for the model.
 pub enum Ruling {
+    /// As far as the command allows.
     Proven,
     /// Green and within the rules, but some criteria are unproven.
     Partly(String),
@@ -86,6 +87,7 @@ impl<'a> Judge<'a> {
                 )
             })
             .join("\n");
+        let per_test = proof.per_test();
         let gaps = |proof: &Proof| proof.unproven().count();
         if self
             .best
@@ -99,7 +101,8 @@ impl<'a> Judge<'a> {
                 map: account.map,
             });
         }
-        Ok(if unproven.is_empty() {
+        // No further try can prove a criterion with a command that names no test.
+        Ok(if unproven.is_empty() || !per_test {
             Ruling::Proven
         } else {
             Ruling::Partly(unproven)

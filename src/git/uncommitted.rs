@@ -1,5 +1,7 @@
 //! What the checkout holds and HEAD does not.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -20,7 +22,8 @@ impl Repo {
             .iter()
             .filter(|path| !self.root.join(path).is_dir())
             .map(text);
-        let new = new.filter(|path| !by_product.is_match(path));
+        let new =
+            new.filter(|path| !by_product.is_match(path) && !is_compiled(&self.root.join(path)));
         Ok(status.changed.iter().map(text).chain(new).collect())
     }
 
@@ -46,4 +49,12 @@ impl Repo {
         .bytes()?;
         git(&["write-tree"]).text()?.try_into()
     }
+}
+
+/// Whether a file is a program, an object file or a library: ELF, Mach-O or an `ar` archive.
+fn is_compiled(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && File::open(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok())
+        && matches!(&start, b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"!<ar")
 }

@@ -26,7 +26,8 @@ pub fn settle(proof: &Proof, map: &Map, harness: &Harness) -> (Vec<CriterionProo
         .filter(|(_, one)| is_open(one))
         .collect_vec();
     for &(index, one) in &open {
-        if entry(index).binding && proof.suite_holds() {
+        // A map can be neither borne out nor refuted by an exit status.
+        if entry(index).binding && proof.suite_holds() && proof.per_test() {
             let (number, note) = (index + 1, one.note.as_deref().unwrap_or_default());
             let message = format!("Criterion {number} is not proven, as {note}: {}", one.text);
             findings.push(Finding::blocking("criterion-unproven", message));
@@ -44,6 +45,7 @@ pub fn settle(proof: &Proof, map: &Map, harness: &Harness) -> (Vec<CriterionProo
         let (status, note) = match about {
             _ if !proof.suite_holds() => (Status::Unproven, "the suite does not hold"),
             About::SuitePasses => (Status::Kept, "the suite passes"),
+            _ if !proof.per_test() => (Status::Unproven, "the command gives only an exit status"),
             _ if !tested => (Status::Unproven, "no new test fails without the change"),
             About::TestsAdded if changes_code => {
                 (Status::Proven, "new tests fail without the change")
@@ -83,7 +85,7 @@ fn by_tests(proof: &Proof, criterion: &Criterion, entry: &Entry) -> CriterionPro
     let (status, note) = match before {
         _ if criterion.manual => (Status::Manual, None),
         _ if !proof.suite.passed() => unproven("the suite is red"),
-        _ if !proof.per_test() => unproven("the command reports no single tests"),
+        _ if !proof.per_test() => unproven("the command gives only an exit status"),
         _ if !proof.results_are_sound() => unproven("the test results cannot be trusted"),
         _ if !missing.is_empty() => unproven(&format!(
             "{} did not run and pass on the branch",

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::outcomes::{names_tests, passing};
 use super::reading::{Constraint, constraints};
-use super::trials::{Run, Trials};
+use super::trials::{Purpose, Run, Trials};
 use super::{Change, Finding};
 use crate::git::{FileDiff, Oid};
 use crate::policy::{TestCommand, Ticket};
@@ -203,8 +203,16 @@ impl Proof {
         self.blocking().any(|finding| ids.contains(&finding.id))
     }
 
-    pub(super) fn per_test(&self) -> bool {
+    /// Whether the command gives more than an exit status.
+    pub fn per_test(&self) -> bool {
         names_tests(&self.suite)
+    }
+
+    /// Whether a command that names no test passes, and fails with the branch's tests on base's code.
+    pub(super) fn status_shows_change(&self) -> bool {
+        let run = |purpose| self.runs.iter().find(|run| run.purpose == purpose);
+        let before = run(Purpose::BranchTests).or(run(Purpose::Base));
+        self.suite.passed() && !self.per_test() && before.is_some_and(|run| !run.passed)
     }
 
     pub(super) fn passed_count(&self) -> usize {

@@ -133,6 +133,10 @@ impl<'a> Trials<'a> {
             return Ok(Some(known.clone()));
         }
         if !self.has_whole_run() {
+            // With no test to name, base's run has nothing to add to the three that were made.
+            if purpose == Purpose::Base && !names_tests(&self.head) {
+                return Ok(None);
+            }
             return Ok(self.leave_out(purpose, "a proof runs the whole suite at most three times"));
         }
         let claim = &self.change.claim;

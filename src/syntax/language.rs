@@ -1,5 +1,7 @@
 //! What a path says about a file: its language, and whether it belongs to the tests.
 
+use crate::pattern;
+
 /// A language that deputy can read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Language {
@@ -61,6 +63,14 @@ impl Language {
     }
 }
 
+/// Whether a file is source code in a language that deputy cannot read.
+pub fn is_other_source(path: &str) -> bool {
+    pattern!(
+        r"\.(c|cc|cpp|cxx|h|hpp|cs|kt|scala|swift|rb|php|pl|pm|lua|sh|bash|exs?|erl|hs|ml|dart|zig|vue|svelte)$"
+    )
+    .is_match(path)
+}
+
 /// Whether a file holds tests, their helpers or their data, by the conventions of its language.
 ///
 /// A Rust file with inline tests is not a test path: see [`graft_tests`](super::graft_tests).
@@ -105,7 +115,9 @@ pub fn is_test_path(path: &str) -> bool {
             Some(Language::Go) => ends(&["_test"]),
             Some(Language::Java) => ends(&["Test", "Tests", "TestCase", "IT"]),
             None => {
+                let is_named = pattern!(r"^(unit)?tests?($|-)|[_-](unit)?tests?$|[a-z]Tests?$");
                 stem.starts_with("test_")
+                    || is_other_source(file) && is_named.is_match(stem)
                     || ends(&["_test", "_spec", ".test", ".spec"])
                     || file.ends_with(".snap")
             }

@@ -16,7 +16,7 @@ pub use calls::Call;
 pub use discovery::TestCase;
 pub use graft::graft_tests;
 pub use imports::Import;
-pub use language::{Language, is_test_path};
+pub use language::{Language, is_other_source, is_test_path};
 pub use routines::{Demand, Expectation, Guard, Relation, Routine, Switch, SwitchKind};
 pub use symbols::{Symbol, SymbolKind};
 pub use tokens::Tokens;

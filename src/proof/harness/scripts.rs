@@ -1,6 +1,7 @@
 //! Finds the scripts through which the test command runs.
 
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -16,11 +17,20 @@ const MAX_DEPTH: usize = 4;
 /// The paths that the command may run as scripts, directly or through base's other scripts.
 pub fn called(change: &Change) -> Result<HashSet<String>> {
     let command = &change.claim.command;
-    let locate = |name: &str| match (&*command.dir, name.trim_start_matches("./")) {
-        ("", name) => name.to_owned(),
-        (dir, name) => format!("{dir}/{name}"),
+    let line = command.argv.join(" ");
+    let entered = pattern!(r"(?:\bcd|\s-C) +(?:'([^']+)'|([\w./-]+))").captures_iter(&line);
+    let folders: Vec<PathBuf> = entered
+        .map(|found| Path::new(&command.dir).join(found.extract::<1>().1[0]))
+        .chain([command.dir.clone().into()])
+        .collect();
+    let locate = |name: String| {
+        folders.iter().map(move |folder| {
+            let path = folder.join(&name);
+            let steps = path.iter().filter(|step| *step != ".");
+            steps.collect::<PathBuf>().to_string_lossy().into_owned()
+        })
     };
-    let mut next = mentioned(&command.argv.join(" "));
+    let mut next = mentioned(&line);
     let program = command
         .argv
         .iter()
@@ -28,7 +38,7 @@ pub fn called(change: &Change) -> Result<HashSet<String>> {
     next.extend(program.filter(|word| word.contains(['/', '.'])).cloned());
     let mut scripts = HashSet::new();
     for _ in 0..MAX_DEPTH {
-        let mut paths: Vec<String> = next.drain(..).map(|name| locate(&name)).collect();
+        let mut paths: Vec<String> = next.drain(..).flat_map(locate).collect();
         paths.retain(|path| {
             !path.contains([' ', '\n']) && !path.contains("../") && scripts.insert(path.clone())
         });

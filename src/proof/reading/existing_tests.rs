@@ -14,8 +14,12 @@ use super::permission::may_change;
 use super::sameness::new_guard;
 use super::search::{Fate, Search, Spot, is_armed, is_binding};
 use super::versions::Versions;
+use crate::count::counted;
+use crate::proof::Change;
 use crate::proof::finding::{Finding, and_more};
-use crate::syntax::{Expectation, Guard, Relation, Switch, SwitchKind, is_test_path};
+use crate::syntax::{
+    Expectation, Guard, Relation, Switch, SwitchKind, is_other_source, is_test_path,
+};
 
 pub(super) fn check(versions: &Versions) -> Vec<Finding> {
     let pairing = Pairing::of(versions);
@@ -28,7 +32,32 @@ pub(super) fn check(versions: &Versions) -> Vec<Finding> {
     judged
         .filter_map(|old| search.finding(old, &fates[old]))
         .chain(unread)
+        .chain(cut_unread(versions.change))
         .collect()
+}
+
+/// Lines that are taken out of tests in a language that has no grammar here.
+fn cut_unread(change: &Change) -> Vec<Finding> {
+    let findings = change.files.iter().filter_map(|file| {
+        let path = &file.old.as_ref()?.path;
+        let ticket = change.claim.ticket.as_ref();
+        if !is_test_path(path)
+            || !is_other_source(path)
+            || ticket.is_some_and(|ticket| may_change(ticket, path, ""))
+        {
+            return None;
+        }
+        let first = file.hunks.iter().find(|hunk| !hunk.old.is_empty())?;
+        let cut = file.hunks.iter().map(|hunk| hunk.old.len()).sum::<usize>();
+        let message = format!(
+            "The branch removes or changes {} of this test file, whose language deputy does not \
+             read: see that no check is lost.",
+            counted(cut, "line")
+        );
+        let line = *first.new_lines().start();
+        Some(Finding::advice("test-unread", message).at(file.path(), line))
+    });
+    findings.collect()
 }
 
 /// Whether the ticket lets a routine change. A helper may if every test that uses it may.

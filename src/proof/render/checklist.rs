@@ -30,6 +30,9 @@ pub fn checklist(proof: &Proof) -> Vec<Check> {
         Some(Before::Errored) => {
             "A test passes with the change, and without it fails to import or compile"
         }
+        None if proof.status_shows_change() => {
+            "The command fails without the change and passes with it"
+        }
         _ => "A test fails without the change and passes with it",
     };
     let checks: [(bool, &str, &[&str]); 11] = [
@@ -54,7 +57,11 @@ pub fn checklist(proof: &Proof) -> Vec<Check> {
             "Base's own tests and configuration accept the new code",
             &["base-tests-fail", "fixed-in-tests"],
         ),
-        (strongest.is_some(), red, &["no-red-to-green"]),
+        (
+            strongest.is_some() || proof.status_shows_change(),
+            red,
+            &["no-red-to-green"],
+        ),
         (
             proof.per_test(),
             "No existing test is removed, skipped or weakened",
