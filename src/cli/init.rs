@@ -3,6 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::output::way_to_root;
 use super::{Output, Status};
 use crate::forge::Kind;
 use crate::jobs::{Project, init};
@@ -15,16 +16,23 @@ pub struct Args {
 }
 
 pub fn run(args: Args, out: &Output) -> Result<Status> {
-    let done = init::init(&Project::open(None)?, args.ci)?;
+    let project = Project::open(None)?;
+    let done = init::init(&project, args.ci)?;
     out.result(&done, || {
-        let written = done.written.iter().map(|path| format!("wrote  {path}"));
-        let kept = done.kept.iter().map(|path| format!("kept   {path}"));
+        let line = |verb, path: &String| format!("{verb:7}{}{path}", way_to_root(&project.repo));
+        let written = done.written.iter().map(|path| line("wrote", path));
+        let kept = done.kept.iter().map(|path| line("kept", path));
+        let test = done
+            .test
+            .iter()
+            .map(|command| format!("\n\nThe tests run with `{command}`."));
         let next = (1..)
             .zip(&done.next)
             .map(|(number, step)| format!("  {number}. {step}"));
         format!(
-            "{}\n\nNext\n{}",
+            "{}{}\n\nNext\n{}",
             written.chain(kept).format("\n"),
+            test.format(""),
             next.format("\n")
         )
     })?;

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io::Write;
+use std::path::Path;
 
 use anstyle::AnsiColor;
 use anyhow::{Context, Result};
@@ -9,6 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::progress;
+use crate::git::Repo;
 use crate::logs::Redactor;
 use crate::policy::Config;
 use crate::quote;
@@ -73,4 +75,9 @@ impl Output {
             result => result.context("cannot write the result to standard output"),
         }
     }
+}
+
+/// What to put before a path from the repository's root, so that it works where the user stands.
+pub fn way_to_root(repo: &Repo) -> String {
+    "../".repeat(Path::new(repo.prefix()).components().count())
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
+use super::output::way_to_root;
 use super::triage::{Options, print};
 use super::{Output, Status, job_page};
 use crate::interrupt;
@@ -72,9 +73,10 @@ fn diagnose(
     out: &Output,
 ) -> Result<Triaged> {
     let redactor = run.redactor.clone();
+    let root = run.repo().map(way_to_root).unwrap_or_default();
     let triaged = run.triage(options.request(log?)?, pull)?;
     // The reader has just seen the log, and needs no evidence from it.
-    print(&triaged, &[], &redactor, out)?;
+    print(&triaged, &[], &redactor, &root, out)?;
     Ok(triaged)
 }
 

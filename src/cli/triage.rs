@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::output::way_to_root;
 use super::{Output, Status, input};
 use crate::jobs::triage::{self, Request, Triaged};
 use crate::logs::{Excerpt, Redactor};
@@ -83,23 +84,30 @@ pub fn run(args: Args, out: &Output) -> Result<Status> {
         request.allow_trials(&project, &args.command, &logs)?;
     }
     let triaged = triage::triage(&project, &request)?;
-    print(&triaged, &triaged.verdict.evidence, &project.redactor, out)?;
+    print(
+        &triaged,
+        &triaged.verdict.evidence,
+        &project.redactor,
+        &way_to_root(&project.repo),
+        out,
+    )?;
     Ok(Status::Done)
 }
 
-/// `evidence` is the part of the log to show in the text.
+/// `evidence` is the part of the log to show in the text, and `root` the way to the repository's root.
 pub fn print(
     triaged: &Triaged,
     evidence: &[Excerpt],
     redactor: &Redactor,
+    root: &str,
     out: &Output,
 ) -> Result<()> {
     // A culprit's hunks and a test's name can hold a secret as well as a log can.
     let value = serde_json::to_value(triaged)?;
-    out.redacted(redactor, value, || describe(triaged, evidence))
+    out.redacted(redactor, value, || describe(triaged, evidence, root))
 }
 
-fn describe(triaged: &Triaged, evidence: &[Excerpt]) -> String {
+fn describe(triaged: &Triaged, evidence: &[Excerpt], root: &str) -> String {
     let verdict = &triaged.verdict;
     let indent = |text: &str| text.lines().map(|line| format!("    {line}")).join("\n");
     let mut parts = vec![triaged.headline()];
@@ -123,14 +131,14 @@ fn describe(triaged: &Triaged, evidence: &[Excerpt]) -> String {
     if !evidence.is_empty() {
         parts.push(indent(&Excerpt::numbered(evidence)));
     }
-    parts.extend(triaged.remedy.remarks());
+    parts.extend(triaged.remedy.remarks(root));
     parts.extend(verdict.notes.iter().map(|note| format!("Note: {note}")));
     let reproduce = verdict
         .reproduce
         .iter()
         .map(|command| format!("Reproduce: {command}\n"));
     parts.push(format!(
-        "{}Comment:   .deputy/{}",
+        "{}Comment:   {root}.deputy/{}",
         reproduce.format(""),
         triage::COMMENT
     ));

@@ -6,6 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::output::way_to_root;
 use super::{Output, Status, input};
 use crate::count::grouped;
 use crate::forge::Pull;
@@ -116,7 +117,9 @@ pub(super) fn print(
     let (worked, pull) = (&made.worked, made.pull.as_ref());
     let mut value = to_json(worked, ticket)?;
     value["pull_request"] = pull.map(link).into();
-    out.redacted(&project.redactor, value, || to_text(worked, pull))
+    out.redacted(&project.redactor, value, || {
+        to_text(worked, pull, &way_to_root(&project.repo))
+    })
 }
 
 fn link(pull: &Pull) -> Value {
@@ -146,7 +149,7 @@ fn to_json(worked: &Worked, ticket: Option<&Ticket>) -> Result<Value> {
     Ok(value)
 }
 
-fn to_text(worked: &Worked, pull: Option<&Pull>) -> String {
+fn to_text(worked: &Worked, pull: Option<&Pull>, root: &str) -> String {
     let obstacle = worked
         .obstacle
         .iter()
@@ -167,7 +170,7 @@ fn to_text(worked: &Worked, pull: Option<&Pull>) -> String {
         None => format!("deputy review {branch}"),
     };
     format!(
-        "{detail}\n\n{outcome}: {branch}, for {tokens} tokens. The description is in .deputy/{}.\nNext: {next}",
+        "{detail}\n\n{outcome}: {branch}, for {tokens} tokens. The description is in {root}.deputy/{}.\nNext: {next}",
         work::REPORT,
     )
 }

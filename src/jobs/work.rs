@@ -145,6 +145,7 @@ impl<'a> Work<'a> {
 
     fn steps(&self) -> Result<Worked> {
         let (project, ticket) = (self.project, self.job.ticket);
+        self.check_scope_is_from_root()?;
         let standing = admit(project, &self.ledger, &self.agent, ticket, self.job.base)?;
         let model = project.model(&self.ledger, self.job.base, Some(&ticket.id))?.context(
             "working a ticket takes a model: set ANTHROPIC_API_KEY, start Ollama, or name one in DEPUTY_MODEL",
@@ -178,6 +179,31 @@ impl<'a> Work<'a> {
             tokens: model.usage(),
             ..worked
         })
+    }
+
+    /// Someone who works in a package's folder may well name its files from there.
+    fn check_scope_is_from_root(&self) -> Result<()> {
+        let (repo, scope) = (&self.project.repo, &self.job.ticket.scope);
+        let folders = [repo.prefix().trim_end_matches('/'), &self.job.command.dir];
+        let Some(folder) = folders.into_iter().find(|folder| !folder.is_empty()) else {
+            return Ok(());
+        };
+        let listed = repo.list(self.job.base)?;
+        let paths = || listed.iter().map(|entry| &*entry.path);
+        let from_folder = |path: &'_ str| {
+            let inside = path
+                .strip_prefix(folder)
+                .and_then(|rest| rest.strip_prefix('/'));
+            inside.is_some_and(|inside| scope.contains(inside))
+        };
+        match paths().find(|path| from_folder(path)) {
+            Some(meant) if !paths().any(|path| scope.contains(path)) => Err(Refusal::new(format!(
+                "no file is in the scope ({scope}), whose paths start at the repository's root: \
+                 write `{meant}`, and so on"
+            ))
+            .into()),
+            _ => Ok(()),
+        }
     }
 
     /// A command that cannot even start would fail every change, and waste the tokens.

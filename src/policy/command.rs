@@ -14,8 +14,27 @@ pub struct TestCommand {
 
 impl TestCommand {
     /// A command as typed on one line, run from the root. It gets a shell only if it needs one,
-    /// because a plain command can be recognised and narrowed.
+    /// because a plain command can be recognised and narrowed. For the same reason, a plain command
+    /// after `cd FOLDER &&` becomes one that runs in that folder.
     pub fn from_line(line: &str) -> Self {
+        Self::in_folder(line).unwrap_or_else(|| Self::at_root(line))
+    }
+
+    fn in_folder(line: &str) -> Option<Self> {
+        let (change, rest) = line.split_once(" && ")?;
+        let [cd, dir] = <[String; 2]>::try_from(Self::at_root(change).argv).ok()?;
+        let dir = dir.trim_start_matches("./").trim_end_matches('/');
+        let is_inside = dir
+            .split('/')
+            .all(|step| !matches!(step, "" | "." | ".." | "-"));
+        let argv = Self::at_root(rest).argv;
+        (cd == "cd" && is_inside && argv != ["sh", "-c", rest]).then(|| Self {
+            argv,
+            dir: dir.to_owned(),
+        })
+    }
+
+    fn at_root(line: &str) -> Self {
         let needs_shell = line.contains([
             '|', '&', ';', '<', '>', '$', '`', '*', '?', '(', '~', '!', '\n',
         ]);

@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::Check;
-use crate::forge::{self, Address, BranchRules, GATE, Kind};
+use crate::forge::{self, Address, BranchRules, Forge, GATE, Kind};
 use crate::jobs::Project;
 use crate::ledger;
 
@@ -31,9 +31,15 @@ pub fn examine(project: &Project) -> Result<Vec<Check>> {
         address.site
     );
     let forge = forge::connect(&address)?;
+    let mut checks = vec![token(&*forge, &address)?];
+    checks.extend(branches(project, &*forge, &address)?);
+    Ok(checks)
+}
+
+fn token(forge: &dyn Forge, address: &Address) -> Result<Check> {
     let (account, repository) = (forge.account()?, forge.repository()?);
     let who = format!("{} on {} ({})", account.login, address.path, address.kind);
-    let token = match (repository.can_push, repository.is_admin) {
+    Ok(match (repository.can_push, repository.is_admin) {
         (Some(false), _) => Check::fail(
             "token",
             format!("{who} cannot push"),
@@ -50,8 +56,10 @@ pub fn examine(project: &Project) -> Result<Vec<Check>> {
             "check that it can write contents, issues, pull requests and statuses",
         ),
         _ => Check::ok("token", format!("{who} can push, and is no administrator")),
-    };
+    })
+}
 
+fn branches(project: &Project, forge: &dyn Forge, address: &Address) -> Result<Vec<Check>> {
     let base = &project.base.name;
     let (rules, place) = (forge.branch_rules(base)?, settings_page(address.kind));
     let lock_out = match address.kind {
@@ -79,7 +87,6 @@ pub fn examine(project: &Project) -> Result<Vec<Check>> {
         ),
     };
     let mut checks = vec![
-        token,
         forbidden(
             "push",
             rules.can_push,

@@ -3,14 +3,18 @@
 mod forge;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::Project;
+use super::init::Layout;
 use crate::count::grouped;
 use crate::ledger::Budget;
+use crate::logs::{self, CauseKind};
 use crate::model::Choice;
+use crate::pattern;
 use crate::policy::POLICY_FILE;
-use crate::trial::{Backend, Lab, Trial};
+use crate::trial::{Backend, Lab, Outcome, Trial};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -140,22 +144,19 @@ fn tests(project: &Project, lab: &Lab) -> Result<Check> {
     let outcome = lab.run(&Trial::new(&base.commit, &command))?;
     let seconds = outcome.duration.as_secs_f64();
     Ok(match (outcome.passed(), outcome.tests.len()) {
-        (false, _) => Check::fail(
-            "tests",
-            format!(
-                "`{command}` {} on {}: {}",
-                outcome.exit,
-                base.name,
-                outcome.last_line()
-            ),
-            "see why with `deputy trial`. If `deputy trial --unconfined` passes, open what the tests need under [sandbox] in deputy.toml",
-        ),
+        (false, _) => {
+            let (reason, fix) = diagnose(project, &outcome)?;
+            let message = format!("`{command}` {} on {}: {reason}", outcome.exit, base.name);
+            Check::fail("tests", message, fix)
+        }
         (true, 0) => Check::warn(
             "tests",
             format!(
-                "`{command}` passes in {seconds:.1} s, but reports no single tests, so no criterion can be proven"
+                "`{command}` passes in {seconds:.1} s, and gives only an exit status: verdicts, fixes and \
+                 proofs work, but criteria are left to the reviewer, so `work` ends with a draft"
             ),
-            "set `test` in deputy.toml to a command that starts a runner which deputy reads, such as pytest, cargo test or go test",
+            "if it should start pytest, cargo test or another runner that deputy reads, see what it \
+             runs with `deputy trial`",
         ),
         (true, count) => Check::ok(
             "tests",
@@ -165,6 +166,37 @@ fn tests(project: &Project, lab: &Lab) -> Result<Check> {
             ),
         ),
     })
+}
+
+/// Why the suite is red on base, and what to do about it.
+fn diagnose(project: &Project, outcome: &Outcome) -> Result<(String, String)> {
+    let causes = logs::distill(outcome.log.as_bytes(), &Default::default())?.causes;
+    let lacks = |kind| matches!(kind, CauseKind::MissingTool | CauseKind::Dependency);
+    let lack = causes.iter().find(|cause| lacks(cause.kind));
+    // A runner that is missing runs no test, and neither does a tool that wants its registry.
+    let did_not_start = outcome.tests.is_empty()
+        && pattern!(r"No module named|(?i)\boffline\b|GOPROXY=off|No matching distribution")
+            .is_match(&outcome.log);
+    let failed = outcome.failures().map(|test| &test.id).collect_vec();
+    let reason = match (lack, &failed[..], causes.first()) {
+        (Some(cause), ..) | (None, [], Some(cause)) => cause.text.trim().to_owned(),
+        (None, [], None) => outcome.last_line(),
+        (None, [only], _) => format!("`{only}` fails"),
+        (None, [first, rest @ ..], _) => format!("`{first}` and {} more fail", rest.len()),
+    };
+    let fix = if lack.is_some() || did_not_start {
+        format!(
+            "trials have no network, so install what the tests need first, as with `{}`. If the \
+             command is wrong, set `test` in {POLICY_FILE}",
+            Layout::of(project)?.toolchain.install
+        )
+    } else {
+        format!(
+            "see why with `deputy trial`. If `deputy trial --unconfined` passes, open what the \
+             tests need under [sandbox] in {POLICY_FILE}"
+        )
+    };
+    Ok((reason, fix))
 }
 
 fn model(project: &Project) -> Result<Check> {

@@ -1,6 +1,7 @@
 //! Sets a project up: a policy, a ticket template and workflows. No file is ever overwritten.
 
 mod layout;
+mod toolchain;
 mod workflows;
 
 use std::path::Path;
@@ -8,10 +9,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use self::layout::Layout;
+pub(super) use self::layout::Layout;
 use super::Project;
 use super::project::draft;
 use crate::forge::Kind;
+use crate::pattern;
 use crate::policy::POLICY_FILE;
 
 const TICKET: &str = include_str!("templates/ticket.md");
@@ -21,6 +23,8 @@ pub struct Initialised {
     pub written: Vec<String>,
     /// Files that were already there.
     pub kept: Vec<String>,
+    /// The test command, if one was found.
+    pub test: Option<String>,
     /// What only the user can do, in order.
     pub next: Vec<String>,
 }
@@ -31,7 +35,10 @@ pub fn init(project: &Project, ci: Option<Kind>) -> Result<Initialised> {
         (POLICY_FILE.to_owned(), policy(project, &layout)),
         ticket_template(ci),
     ];
-    let mut done = Initialised::default();
+    let mut done = Initialised {
+        test: layout.test.as_ref().map(ToString::to_string),
+        ..Initialised::default()
+    };
     if layout.test.is_none() {
         done.next.push(format!(
             "Name the command that runs your tests in {POLICY_FILE}, as `test`."
@@ -45,12 +52,10 @@ pub fn init(project: &Project, ci: Option<Kind>) -> Result<Initialised> {
     for (path, text) in files {
         let is_new = create(&project.repo.root().join(&path), &text)
             .with_context(|| format!("cannot write {path}"))?;
-        if is_new {
-            &mut done.written
-        } else {
-            &mut done.kept
+        match is_new {
+            true => done.written.push(path),
+            false => done.kept.push(path),
         }
-        .push(path);
     }
     done.next.push(format!(
         "Commit these files to {}, and run `deputy doctor`.",
@@ -61,12 +66,16 @@ pub fn init(project: &Project, ci: Option<Kind>) -> Result<Initialised> {
 
 fn policy(project: &Project, layout: &Layout) -> String {
     let quoted = |text: &str| toml::Value::from(text).to_string();
-    let test = match &layout.test {
-        // A path into one machine's virtual environment is found again on each machine.
-        Some(command) if command.argv[0].contains("venv/") => {
-            format!("# Detected on each run: {command}\n# test = \"\"")
+    // An environment that this machine has is found again on each machine.
+    let of_this_machine = pattern!(r"venv/|(?:^|&& )(?:/|tox -e py\S)");
+    let test = match layout.test.as_ref().map(ToString::to_string) {
+        Some(line) if of_this_machine.is_match(&line) => {
+            format!(
+                "# Detected on each run: {}\n# test = \"\"",
+                line.replace('\n', " ")
+            )
         }
-        Some(command) => format!("test = {}", quoted(&command.to_string())),
+        Some(line) => format!("test = {}", quoted(&line)),
         None => "# test = \"make check\"".to_owned(),
     };
     format!(

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::layout::Layout;
+use super::toolchain::Toolchain;
 use crate::forge::Kind;
 use crate::jobs::Project;
 use crate::pattern;
@@ -93,14 +94,6 @@ fn actions(project: &Project, layout: &Layout, kind: Kind) -> Plan {
         )
     };
 
-    let setup = layout.toolchain.action.map(|(action, inputs)| {
-        format!("      - uses: {action}\n        with:\n          {inputs}\n")
-    });
-    let toolchain = format!(
-        "{}      - name: Install the project's dependencies\n        run: {}\n",
-        setup.unwrap_or_default(),
-        json!(layout.toolchain.install)
-    );
     let releases = RELEASES
         .map(|address| format!(" || '{address}'"))
         .unwrap_or_default();
@@ -113,13 +106,24 @@ fn actions(project: &Project, layout: &Layout, kind: Kind) -> Plan {
             ("WORKFLOWS", &json!(watched).to_string()),
             ("BASE", &json!(project.base.name).to_string()),
             ("CHECKOUT", CHECKOUT),
-            ("TOOLCHAIN", &toolchain),
+            ("TOOLCHAIN", &toolchain_steps(&layout.toolchain)),
             ("ACTION", &action),
             ("MODEL", MODEL),
         ],
     );
     files.push((format!("{home}/workflows/deputy.yml"), workflow));
     Plan { files, next }
+}
+
+fn toolchain_steps(toolchain: &Toolchain) -> String {
+    let setup = toolchain.platform.action.map(|(action, inputs)| {
+        format!("      - uses: {action}\n        with:\n          {inputs}\n")
+    });
+    format!(
+        "{}      - name: Install the project's dependencies\n        run: {}\n",
+        setup.unwrap_or_default(),
+        json!(toolchain.install)
+    )
 }
 
 fn gitlab(project: &Project, layout: &Layout) -> Result<Plan> {
@@ -131,7 +135,7 @@ fn gitlab(project: &Project, layout: &Layout) -> Result<Plan> {
                 "STAGE",
                 &json!(gitlab_stage(own.as_deref().unwrap_or_default())).to_string(),
             ),
-            ("IMAGE", layout.toolchain.image),
+            ("IMAGE", layout.toolchain.platform.image),
             ("INSTALL", &shlex::try_quote(&layout.toolchain.install)?),
             ("RELEASES", RELEASES.unwrap_or_default()),
             ("VERSION", env!("CARGO_PKG_VERSION")),

@@ -12,7 +12,7 @@ use self::step::Step;
 use super::Project;
 use super::events::PullStep;
 use super::triage::{self, Request, Triaged};
-use crate::git::Oid;
+use crate::git::{Oid, Repo};
 use crate::interrupt;
 use crate::logs::Redactor;
 use crate::verdict::RedLog;
@@ -63,6 +63,10 @@ impl<'a> Run<'a> {
             redactor,
         };
         Ok((run, log))
+    }
+
+    pub fn repo(&self) -> Option<&Repo> {
+        self.start.as_ref().ok().map(|start| &start.project.repo)
     }
 
     /// A pass with uncommitted changes says nothing about the commit.

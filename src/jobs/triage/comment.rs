@@ -33,7 +33,7 @@ pub fn markdown(verdict: &Verdict, remedy: &Remedy, tokens: Tokens) -> String {
         ));
         parts.extend(details(other));
     }
-    let remarks = remedy.remarks();
+    let remarks = remedy.remarks("");
     if !remarks.is_empty() {
         parts.push("#### Fix".to_owned());
         parts.extend(remarks.iter().map(|remark| inline(remark)));
@@ -81,15 +81,18 @@ fn footer(verdict: &Verdict, tokens: Tokens) -> String {
 }
 
 impl Remedy {
-    /// The fix, what stood in its way, and the ticket, in plain sentences.
-    pub fn remarks(&self) -> Vec<String> {
+    /// The fix, what stood in its way, and the ticket, in plain sentences. `root` leads from the
+    /// reader's folder to the repository's root.
+    pub fn remarks(&self, root: &str) -> Vec<String> {
         let base = self
             .ticket_base
             .as_ref()
             .map(|commit| format!("--base {} ", commit.short()));
         let base = base.unwrap_or_default();
         let ticket = self.ticket.iter().map(|path| {
-            format!("A ticket is ready: check its scope, then run `deputy work {base}{path}`.")
+            format!(
+                "A ticket is ready: check its scope, then run `deputy work {base}{root}{path}`."
+            )
         });
         self.fix
             .iter()

@@ -28,7 +28,7 @@ mod unittest;
 mod vitest;
 
 pub use coverage::Coverage;
-pub use detect::detect;
+pub use detect::{detect, projects};
 pub use id::{Runner, TestId};
 pub use junit::read_junit;
 pub use plan::Plan;

@@ -21,7 +21,7 @@ fn detected(sample: &Sample) -> Option<String> {
 #[test]
 fn each_kind_of_project_gets_its_usual_command() {
     let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
-    let cases: [(&[(&str, &str)], &str); 14] = [
+    let cases: [(&[(&str, &str)], &str); 20] = [
         (&[("Cargo.toml", "[package]")], "cargo test"),
         (&[("Cargo.toml", "[workspace]")], "cargo test --workspace"),
         (&[GO_MODULE, MAKE], "go test ./..."),
@@ -57,6 +57,35 @@ fn each_kind_of_project_gets_its_usual_command() {
             &[("server/go.mod", ""), ("README.md", "")],
             "cd server && go test ./...",
         ),
+        (
+            &[
+                ("apps/api/go.mod", ""),
+                ("apps/api/tools/go.mod", ""),
+                ("examples/a/go.mod", ""),
+            ],
+            "cd apps/api && go test ./...",
+        ),
+        (
+            &[("a/go.mod", ""), ("b/Cargo.toml", "")],
+            "sh -c '(cd a && go test ./...) && (cd b && cargo test)'",
+        ),
+        (
+            &[
+                ("package.json", r#"{"workspaces": ["packages/*"]}"#),
+                ("packages/a/package.json", NPM.1),
+                ("packages/a/a.test.js", "require('node:test')"),
+            ],
+            "npm test --workspaces --if-present",
+        ),
+        (
+            &[
+                ("web/package.json", NPM.1),
+                ("web/a.test.js", "require('node:test')"),
+            ],
+            "cd web && npm test",
+        ),
+        (&[("makefile", "all check: a\n"), ("a.c", "")], "make check"),
+        (&[("Makefile.am", ""), ("configure.ac", "")], "make check"),
     ];
     for (files, expected) in cases {
         assert_eq!(
@@ -68,11 +97,9 @@ fn each_kind_of_project_gets_its_usual_command() {
 }
 
 #[test]
-fn no_command_is_guessed_without_a_project_or_between_two() {
-    let two = [("a/go.mod", ""), ("b/Cargo.toml", "")];
-    for files in [&[("Makefile", "test := 1\npretest:\n")][..], &two] {
-        assert_eq!(detected(&Sample::with(files)), None);
-    }
+fn no_command_is_guessed_without_a_project() {
+    let files = [("Makefile", "test := 1\npretest:\ncheck:\n")];
+    assert_eq!(detected(&Sample::with(&files)), None);
 }
 
 #[test]

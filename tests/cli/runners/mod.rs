@@ -8,6 +8,7 @@ mod junit;
 mod logs;
 mod names;
 mod plan;
+mod projects;
 mod wrappers;
 
 use std::fs;

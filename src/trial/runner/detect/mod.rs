@@ -2,6 +2,8 @@
 
 mod python;
 
+use std::path::Path;
+
 use anyhow::Result;
 use itertools::Itertools;
 use serde_json::Value;
@@ -11,27 +13,62 @@ use crate::git::{Mode, Oid, Repo, TreeEntry};
 use crate::pattern;
 use crate::policy::TestCommand;
 
+/// Folders with a manifest that are tried, at most. Each costs a pass over the commit's files.
+const MAX_FOLDERS: usize = 32;
+
 /// The command that runs the tests of `commit`, if its files show one.
-///
-/// With no project at the root, a single one in a folder of the root is taken.
 pub fn detect(repo: &Repo, commit: &Oid) -> Result<Option<TestCommand>> {
+    let mut commands = projects(repo, commit)?;
+    if commands.len() < 2 {
+        return Ok(commands.pop());
+    }
+    let each = commands.iter().map(|command| format!("({command})"));
+    Ok(Some(TestCommand::from_line(
+        &each.format(" && ").to_string(),
+    )))
+}
+
+/// The test command of the project at the root. Without one, that of the project in which the user
+/// stands, or else those of all projects in folders.
+pub fn projects(repo: &Repo, commit: &Oid) -> Result<Vec<TestCommand>> {
     let entries = repo.list(commit)?;
     let at = |dir: &str| Folder::new(repo, &entries, dir).command();
     if let Some(command) = at("")? {
-        return Ok(Some(command));
+        return Ok(vec![command]);
     }
     let manifest = pattern!(
-        r"^([^/]+)/(?:pyproject\.toml|setup\.py|Cargo\.toml|package\.json|go\.mod|pom\.xml|build\.gradle(?:\.kts)?)$"
+        r"^(.+)/(?:pyproject\.toml|setup\.py|Cargo\.toml|package\.json|go\.mod|pom\.xml|build\.gradle(?:\.kts)?|Makefile)$"
     );
     let folders = entries
         .iter()
-        .filter_map(|entry| manifest.captures(&entry.path)?.get(1));
-    let commands: Vec<_> = folders
-        .map(|dir| dir.as_str())
-        .dedup()
-        .map(at)
-        .try_collect()?;
-    Ok(commands.into_iter().flatten().exactly_one().ok())
+        .filter_map(|entry| Some(manifest.captures(&entry.path)?.get(1)?.as_str()))
+        .unique()
+        .sorted_by_key(|dir| dir.matches('/').count())
+        .collect_vec();
+    let here = Path::new(repo.prefix());
+    for dir in folders.iter().filter(|dir| here.starts_with(dir)) {
+        if let Some(command) = at(dir)? {
+            return Ok(vec![command]);
+        }
+    }
+    let aside = pattern!(
+        r"(?i)(?:^|/)(?:\.[^/]*|docs?|_?examples?|samples?|templates?|fixtures?|testdata|vendor|third_party|node_modules)(?:/|$)"
+    );
+    let mut commands: Vec<TestCommand> = Vec::new();
+    let mut tried = 0;
+    for dir in folders.into_iter().filter(|dir| !aside.is_match(dir)) {
+        let holds = |outer: &TestCommand| Path::new(dir).starts_with(&outer.dir);
+        if commands.iter().any(holds) {
+            continue;
+        }
+        tried += 1;
+        if tried > MAX_FOLDERS {
+            // The tests of only some projects would pass for those of all.
+            return Ok(Vec::new());
+        }
+        commands.extend(at(dir)?);
+    }
+    Ok(commands)
 }
 
 type Argv = Option<Vec<String>>;
@@ -81,6 +118,14 @@ impl<'a> Folder<'a> {
         self.files.iter().map(|file| file.0)
     }
 
+    /// Whether `path` belongs to a project in a folder below this one.
+    fn is_nested(&self, path: &str, manifests: &[&str]) -> bool {
+        let folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+        folders
+            .cartesian_product(manifests)
+            .any(|(folder, name)| self.has(&format!("{folder}/{name}")))
+    }
+
     /// Empty for a file that is not there.
     fn text(&self, path: &str) -> Result<String> {
         let entry = self.entry(path).filter(|entry| entry.mode.is_file());
@@ -108,9 +153,7 @@ impl<'a> Folder<'a> {
             .into_iter()
             .filter(|(_, argv)| argv.is_some())
             .collect_vec();
-        let makefile = self.text("GNUmakefile")? + "\n" + &self.text("Makefile")?;
-        let has_target = pattern!(r"(?m)^(?:[\w-]+ +)*test(?: +[\w-]+)* *:(?:[^=]|$)");
-        let make = argv(&["make", "test"]).filter(|_| has_target.is_match(&makefile));
+        let make = self.make()?;
         // Only the project's own target runs the tests of all its languages.
         let make_for_all = make.clone().filter(|_| found.len() > 1);
         let size = |runner: Runner| self.paths().filter(|path| runner.runs(path)).count();
@@ -140,6 +183,26 @@ impl<'a> Folder<'a> {
         }
     }
 
+    fn make(&self) -> Result<Argv> {
+        // Automake gives every project this target, in a file that is not committed.
+        if self.has("Makefile.am") && self.has("configure.ac") {
+            return Ok(argv(&["make", "check"]));
+        }
+        let names = ["GNUmakefile", "makefile", "Makefile"];
+        let name = names.into_iter().find(|name| self.has(name));
+        let makefile = self.text(name.unwrap_or(""))?;
+        let rules = pattern!(r"(?m)^([\w-][\w -]*):(?:[^=]|$)").captures_iter(&makefile);
+        let targets = rules
+            .flat_map(|rule| rule.extract::<1>().1[0].split_whitespace())
+            .collect_vec();
+        // In other languages, `check` is as often a linter.
+        let is_c = |path: &str| pattern!(r"\.(?:c|cc|cpp|cxx)$").is_match(path);
+        let target = ["test", "tests", "check"].into_iter().find(|target| {
+            targets.contains(target) && (*target != "check" || self.paths().any(is_c))
+        });
+        Ok(target.and_then(|target| argv(&["make", target])))
+    }
+
     fn jvm(&self) -> Argv {
         if self.has("pom.xml") {
             let wrapper = self.script("mvnw", "sh", &["-B", "test"]);
@@ -164,20 +227,26 @@ impl<'a> Folder<'a> {
     }
 
     fn node(&self) -> Result<Argv> {
-        let package: Value = serde_json::from_str(&self.text("package.json")?).unwrap_or_default();
-        let script = package["scripts"]["test"].as_str();
-        if script.is_some_and(|script| !script.contains("no test specified")) {
-            let declared = package["packageManager"].as_str().unwrap_or("");
-            let manager = [("pnpm", "pnpm-lock.yaml"), ("yarn", "yarn.lock")]
-                .into_iter()
-                .find(|(name, lock)| {
-                    (declared.starts_with(name) || self.has(lock)) && installed(name)
-                });
-            return Ok(argv(&[manager.map_or("npm", |(name, _)| name), "test"]));
+        let package = self.package("package.json")?;
+        let declared = package["packageManager"].as_str().unwrap_or("");
+        let manager = [("pnpm", "pnpm-lock.yaml"), ("yarn", "yarn.lock")]
+            .into_iter()
+            .find(|(name, lock)| (declared.starts_with(name) || self.has(lock)) && installed(name))
+            .map_or("npm", |(name, _)| name);
+        if has_test_script(&package) {
+            return Ok(argv(&[manager, "test"]));
+        }
+        if self.has("pnpm-workspace.yaml") && self.has_tested_member()? {
+            return Ok(argv(&["pnpm", "--recursive", "--no-bail", "test"]));
+        }
+        if !package["workspaces"].is_null() && self.has_tested_member()? {
+            return Ok(argv(&["npm", "test", "--workspaces", "--if-present"]));
         }
         let runner = |name: &str| package["devDependencies"][name].is_string();
         let test_file = pattern!(r"(?:[._-]test|(?:^|/)test/.*)\.[cm]?js$");
         let first_test = self.paths().find(|path| test_file.is_match(path));
+        let first_test = first_test
+            .filter(|path| self.has("package.json") || !self.is_nested(path, &["package.json"]));
         Ok(if runner("vitest") {
             argv(&["node_modules/.bin/vitest", "run"])
         } else if runner("jest") {
@@ -188,4 +257,21 @@ impl<'a> Folder<'a> {
             None
         })
     }
+
+    fn package(&self, path: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.text(path)?).unwrap_or_default())
+    }
+
+    fn has_tested_member(&self) -> Result<bool> {
+        let members = self.paths().filter(|path| path.ends_with("/package.json"));
+        members
+            .take(MAX_FOLDERS)
+            .map(|path| self.package(path))
+            .process_results(|mut packages| packages.any(|package| has_test_script(&package)))
+    }
+}
+
+fn has_test_script(package: &Value) -> bool {
+    let script = package["scripts"]["test"].as_str();
+    script.is_some_and(|script| !script.contains("no test specified"))
 }

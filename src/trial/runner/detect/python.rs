@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::{Argv, Folder, argv, installed};
 use crate::pattern;
@@ -21,29 +22,27 @@ impl Folder<'_> {
         let test_file = pattern!(r"(?:^|/)(?:test(?:s|_\w*)?|\w+_test)\.py$");
         let tests = self.paths().filter(|path| test_file.is_match(path));
         let first_test = tests.min_by_key(|path| path.matches('/').count());
-        let is_project = |prefix: &str| {
-            MANIFESTS
-                .iter()
-                .any(|name| self.has(&format!("{prefix}{name}")))
-        };
+        let is_project = MANIFESTS.iter().any(|name| self.has(name));
         // Deeper down, the tests are those of a project in a folder, or someone's fixtures.
-        let is_own = |path: &str| {
-            let top = path.find('/').map_or("", |slash| &path[..=slash]);
-            !is_project(top) && path.matches('/').count() <= 2
-        };
-        if !is_project("") && !first_test.is_some_and(is_own) {
+        let is_own =
+            |path: &str| path.matches('/').count() <= 2 && !self.is_nested(path, &MANIFESTS);
+        if !is_project && !first_test.is_some_and(is_own) {
             return Ok(None);
         }
 
         let checkout = self.repo.root().join(&self.dir);
-        let venvs = [".venv/bin/python", "venv/bin/python"];
-        let venv = venvs.into_iter().find(|path| checkout.join(path).exists());
+        // The packages of one repository often share an environment at its root.
+        let levels = 0..=Path::new(&self.dir).components().count();
+        let venv = levels
+            .cartesian_product([".venv", "venv"])
+            .map(|(up, name)| format!("{}{name}/bin/python", "../".repeat(up)))
+            .find(|path| checkout.join(path).exists());
         let system = if installed("python3") {
             "python3"
         } else {
             "python"
         };
-        let (python, pytest_installed) = match venv {
+        let (python, pytest_installed) = match venv.as_deref() {
             Some(venv) => (vec![venv], has_pytest(&checkout.join(venv))),
             None if self.has("uv.lock") && installed("uv") => (
                 vec!["uv", "run", "python"],
@@ -51,6 +50,15 @@ impl Folder<'_> {
             ),
             None => (vec![system], has_pytest(Path::new(system))),
         };
+        let has_own_environment = python != [system];
+        if !(has_own_environment && pytest_installed) && self.configures_tox()? && installed("tox")
+        {
+            // tox makes the one called `py` for whichever Python runs it.
+            let to_make = (!pytest_installed && !has_own_environment).then(|| "py".to_owned());
+            if let Some(name) = tox_environment(&checkout).or(to_make) {
+                return Ok(argv(&["tox", "-e", &name]));
+            }
+        }
         let run = |arguments: &[&str]| Ok(argv(&[&python, arguments].concat()));
 
         if self.has("manage.py") && !self.configures_pytest()? {
@@ -67,10 +75,17 @@ impl Folder<'_> {
         {
             return run(&self.unittest(test));
         }
-        match which::which("pytest").ok().filter(|_| python == [system]) {
+        match which::which("pytest").ok().filter(|_| !has_own_environment) {
             Some(program) => Ok(beside(program)),
             None => run(&["-m", "pytest"]),
         }
+    }
+
+    fn configures_tox(&self) -> Result<bool> {
+        Ok(self.has("tox.toml")
+            || self.text("tox.ini")?.contains("[testenv")
+            || self.text("setup.cfg")?.contains("[tox:tox]")
+            || self.text("pyproject.toml")?.contains("[tool.tox"))
     }
 
     fn configures_pytest(&self) -> Result<bool> {
@@ -94,6 +109,17 @@ impl Folder<'_> {
             .chain(options)
             .collect()
     }
+}
+
+/// The plainest of the environments for tests that tox has made in the checkout.
+fn tox_environment(checkout: &Path) -> Option<String> {
+    let for_tests = pattern!(r"^(?:py[\d.]*|3\.\d+|tests?|unit)(?:-|$)");
+    let for_checks = pattern!(r"lint|flake|mypy|typ(?:e|ing)|style|docs");
+    let made = checkout.join(".tox").read_dir().ok()?.flatten();
+    made.filter(|entry| entry.path().join("bin/python").exists())
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(|name| for_tests.is_match(name) && !for_checks.is_match(name))
+        .min_by_key(|name| (name.contains('-'), name.clone()))
 }
 
 /// A command for a pytest that belongs to another interpreter than the first on the `PATH`.
