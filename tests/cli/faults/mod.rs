@@ -9,6 +9,8 @@ mod rig;
 #[cfg(target_os = "linux")]
 mod rivals;
 #[cfg(target_os = "linux")]
+mod settings;
+#[cfg(target_os = "linux")]
 mod sweep;
 #[cfg(target_os = "linux")]
 mod terminal;

@@ -23,9 +23,22 @@ const DESCRIPTIONS: [&str; 3] = [
      1. [x] Units work — see test_kilo; criteria 1-2 → test_bare\n\n<details><summary>Original prompt</summary>\n\n12 passed, 1 skipped\n</details>\n",
 ];
 
+#[rustfmt::skip]
+const MANIFESTS: [(&str, &str); 9] = [
+    ("requirements.txt", "six>=1.16 ; python_version < '4'  # why\n-e ./tools\nrich[jupyter]==13.*\n"),
+    ("setup.py", "setup(name='sizes', install_requires=['six>=1', \"rich\"], extras_require={'a': ['b']})\n"),
+    ("setup.cfg", "[options]\ninstall_requires =\n    six>=1\n[tool:pytest]\naddopts = -q\n"),
+    ("build.gradle", "dependencies {\n    testImplementation 'org.junit:junit:5.1'\n}\n"),
+    ("Gemfile", "gem 'rake', '~> 13.0'\n"),
+    ("yarn.lock", "\"@scope/pad@^1.0.0\":\n  version \"1.3.0\"\n"),
+    ("Cargo.lock", "[[package]]\nname = \"hex\"\nversion = \"0.4.3\"\n"),
+    ("go.sum", "example.com/pad v1.2.3/go.mod h1:AAAA\n"),
+    ("Makefile", "test: build\n\tpytest -q\n"),
+];
+
 /// Each file in the cases of the reading checks and of the proof, with its path.
 fn sources() -> Vec<(String, String)> {
-    let mut found = Vec::new();
+    let mut found = Vec::from(MANIFESTS.map(|(path, text)| (path.to_owned(), text.to_owned())));
     for cases in files("tests/cli/syntax/cases", "txt") {
         for file in cases.split("\n## ").next().unwrap().split("@@ ").skip(1) {
             let (path, text) = file.split_once('\n').unwrap();
@@ -56,6 +69,24 @@ fn claim(repo: &Repo, base: &str, command: &str) -> Claim {
 fn what_is_found_in_a_source_file_lies_within_it() {
     let mut sources = sources();
     sources.retain(|(path, _)| Language::of(path).is_some());
+    // The lines that the cases write into their last file.
+    for cases in files("tests/cli/syntax/cases", "txt") {
+        let (start, edits) = cases.split_once("\n## ").unwrap();
+        let (path, text) = start
+            .rsplit("@@ ")
+            .next()
+            .unwrap()
+            .split_once('\n')
+            .unwrap();
+        let lines = edits
+            .lines()
+            .filter_map(|line| line.strip_prefix("> "))
+            .collect_vec();
+        let variants = lines
+            .chunks(8)
+            .map(|lines| (path.to_owned(), format!("{text}\n{}\n", lines.join("\n"))));
+        sources.extend(variants.filter(|_| Language::of(path).is_some()));
+    }
     fuzz(
         150,
         sources.iter().map(|(_, text)| text),

@@ -9,6 +9,7 @@ mod records;
 mod texts;
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
@@ -33,8 +34,10 @@ const AWKWARD: &[&str] = &[
 #[derive(Debug, Clone)]
 enum Edit {
     Insert(&'static str),
-    /// Replaces a word, a number, or else one byte.
+    /// Replaces a word.
     Replace(&'static str),
+    /// Replaces it with a word from any sample, which often leaves the text well formed.
+    Reword(Index, Index),
     Byte(u8),
     Remove(usize),
     RemoveToEndOfLine,
@@ -50,6 +53,7 @@ impl Edit {
         prop_oneof![
             6 => select(AWKWARD).prop_map(Self::Insert),
             8 => select(AWKWARD).prop_map(Self::Replace),
+            6 => any::<(Index, Index)>().prop_map(|(sample, at)| Self::Reword(sample, at)),
             1 => any::<u8>().prop_map(Self::Byte),
             3 => (1..40usize).prop_map(Self::Remove),
             2 => Just(Self::RemoveToEndOfLine),
@@ -67,15 +71,13 @@ impl Edit {
         let upto = |length: usize| text.len().min(at + length);
         let (range, new) = match *self {
             Self::Insert(new) => (at..at, new.into()),
-            Self::Replace(new) => {
-                let in_word = |byte: &&u8| byte.is_ascii_alphanumeric();
-                let ahead = after.iter().take_while(in_word).count();
-                let behind = before
-                    .iter()
-                    .rev()
-                    .take_while(|byte| ahead > 0 && in_word(byte))
-                    .count();
-                (at - behind..upto(ahead.max(1)), new.into())
+            Self::Replace(new) => (word_at(text, at), new.into()),
+            Self::Reword(sample, from) => {
+                let sample = sample.get(samples);
+                (
+                    word_at(text, at),
+                    sample[word_at(sample, from.index(sample.len() + 1))].to_vec(),
+                )
             }
             Self::Byte(byte) => (at..upto(1), vec![byte]),
             Self::Remove(length) => (at..upto(length), Vec::new()),
@@ -90,6 +92,15 @@ impl Edit {
             Self::CutOff => (at..text.len(), Vec::new()),
         };
         text.splice(range, new);
+    }
+}
+
+/// The word or the number at this place, or else one byte.
+fn word_at(text: &[u8], at: usize) -> Range<usize> {
+    let in_word = |byte: &&u8| byte.is_ascii_alphanumeric();
+    match text[at..].iter().take_while(in_word).count() {
+        0 => at..text.len().min(at + 1),
+        ahead => at - text[..at].iter().rev().take_while(in_word).count()..at + ahead,
     }
 }
 
