@@ -138,7 +138,9 @@ impl Tokens {
             // JavaScript's formatters add and drop the quotes around keys.
             _ if string.role() == "key" && language.is_script() => self.0.push(content),
             // Python joins neighbouring strings, and formatters split and join them freely.
-            Some(last) if last.starts_with('"') && language == Language::Python => {
+            Some(last)
+                if last.starts_with('"') && last.ends_with('"') && language == Language::Python =>
+            {
                 last.insert_str(last.len() - 1, &content);
             }
             _ => self.0.push(format!("\"{content}\"")),

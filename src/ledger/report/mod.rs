@@ -210,14 +210,15 @@ impl Report {
             model, cost_micros, ..
         } = &event.action
         {
-            *self.tokens_by_model.entry(model.clone()).or_default() += event.tokens_spent;
+            let tokens = self.tokens_by_model.entry(model.clone()).or_default();
+            *tokens = tokens.saturating_add(event.tokens_spent);
             if *cost_micros == 0
                 && self
                     .settings
                     .price(model)
                     .is_none_or(|price| price.input.0 > 0)
             {
-                self.unpriced_tokens += event.tokens_spent;
+                self.unpriced_tokens = self.unpriced_tokens.saturating_add(event.tokens_spent);
             }
         }
     }
