@@ -142,11 +142,11 @@ impl Lab {
         debug_assert!(!control || method.isolation == Isolation::None);
         for _ in 0..ATTEMPTS {
             interrupt::check()?;
-            let bench = Bench::new(self, trial, method, control).with_context(|| {
-                format!(
-                    "cannot lay out a trial in {}",
-                    self.scratch.folder.display()
-                )
+            let bench = Bench::new(self, trial, method, control).or_else(|error| {
+                // Git does not always say why it cannot write.
+                scratch::ensure_room(&self.scratch.folder)?;
+                let folder = self.scratch.folder.display();
+                Err(error.context(format!("cannot lay out a trial in {folder}")))
             })?;
             if let Some(outcome) = bench
                 .run()

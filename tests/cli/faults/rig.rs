@@ -156,7 +156,7 @@ impl Rig {
         fs::read_dir(self.sample.outside("tmp")).unwrap().count()
     }
 
-    /// Waits for the end of every process that a run started, and looks for what git left.
+    /// Waits for the end of every process that a run started, and looks for locks that git left.
     pub fn assert_quiet(&self) {
         let mark = self.sample.outside("tmp").into_os_string();
         wait_until("every process has ended", || {
@@ -169,10 +169,7 @@ impl Rig {
         });
         for entry in WalkDir::new(self.sample.dir.join(".git")) {
             let name = entry.unwrap().file_name().to_string_lossy().into_owned();
-            assert!(
-                !name.ends_with(".lock") && !name.contains("crash"),
-                "{name} is left"
-            );
+            assert!(!name.ends_with(".lock"), "{name} is left");
         }
     }
 

@@ -18,14 +18,17 @@ use crate::support::{Run, tools};
 const STAND_IN: &str = r#"if [ "$CALLS" ]; then
     echo "$1" >> "$CALLS"
     n=0; while read -r _; do n=$((n + 1)); done < "$CALLS"
-    if [ $n = "$STEP" ]; then eval "$STRIKE"; fi
+    if [ "$STEP" ] && [ $n -ge "$STEP" -a ! -e "$CALLS.struck" ]; then
+        : > "$CALLS.struck"; eval "$STRIKE"
+    fi
 fi"#;
 
 /// Moves the folder `$DISK` to a small disk for the time of one command.
 const ON_SMALL_DISK: &str = r#"project=$PWD; cd "$DISK"
 mount -t tmpfs -o size=3m tmpfs "$DISK" && cp -a . "$DISK" || exit 99
 (cd "$project"; exec "$@"); status=$?
-rm -f "$FILLER"; find . -mindepth 1 -delete; cp -a "$DISK/." .
+cd /; rm -f "$FILLER"; cp -a "$DISK" "$DISK.after"
+umount -l "$DISK" && rm -rf "$DISK" && mv "$DISK.after" "$DISK" || exit 99
 exit $status"#;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -95,7 +98,7 @@ impl Sweep {
                 .map(|at| at + 1)
         };
         let step = match (fault, last("merge")) {
-            (Fault::FullTemp, _) => last("status").map(|step| step.min(self.calls.len() / 2)),
+            (Fault::FullTemp, _) => last("checkout-index"),
             (Fault::FullRepository, Some(_)) => last("commit-tree").map(|step| step + 1),
             (_, Some(merge)) => Some(merge + 1),
             (_, None) => last("update-ref"),
@@ -107,7 +110,7 @@ impl Sweep {
         let (sample, args) = (&self.rig.sample, self.rig.job.args());
         shell(
             &self.rig,
-            "rm -rf project tmp calls; mkdir tmp; cp -a start project",
+            "rm -rf project tmp calls*; mkdir tmp; cp -a start project",
         );
         let on_disk = |disk, filler| {
             let mut command = sample.command("unshare");
@@ -164,6 +167,10 @@ impl Sweep {
         let rig = &self.rig;
         self.assert_clear(fault, &run);
         rig.assert_quiet();
+        // The disk filled after the merge had found room on it. The error says what to do.
+        if self.calls[step - 1] == "merge" && run.stderr.contains("restore or remove them") {
+            rig.sample.git(&["restore", "src", "tests"]);
+        }
         let checkout = format!("{:?}", rig.checkout());
         assert!(self.checkouts.contains(&checkout), "{checkout}\n{run:?}");
         let scratch = rig.scratch_folders();
