@@ -95,7 +95,9 @@ impl<'a> Task<'a> {
             .repo
             .read(self.base, "AGENTS.md")?
             .filter(|_| !self.never_send.contains("AGENTS.md"));
-        Ok(notes.map(|bytes| head(&String::from_utf8_lossy(&bytes), max_bytes).to_owned()))
+        // A secret that is cut in two would no longer be recognised.
+        let notes = notes.map(|bytes| self.shop.redactor.redact(&String::from_utf8_lossy(&bytes)));
+        Ok(notes.map(|notes| head(&notes, max_bytes).to_owned()))
     }
 
     /// Why a trial failed, in about `max_bytes`.
