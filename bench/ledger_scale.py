@@ -188,6 +188,7 @@ def main() -> None:
             )
             for command in ("ledger verify", "autonomy", "report"):
                 rows[command][count].append(seconds(shared, command.split()))
+            rows["autonomy, again"][count].append(seconds(shared, ["autonomy"]))
 
         # The sizes take turns, so that other load on the machine falls on each alike.
         for sharing, policy in (

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::sync::mpsc::{self, Sender};
+use std::{mem, thread};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use encoding_rs_io::DecodeReaderBytes;
 use itertools::Itertools;
 
@@ -33,35 +35,48 @@ pub struct RedLog {
 impl RedLog {
     /// Reads a log of any size in bounded memory. `green` is the log of a run that passed.
     pub fn read(log: impl Read, green: Option<GreenLog>, redactor: &Redactor) -> Result<Self> {
-        let mut ends = Ends {
+        let (sender, ends) = mpsc::channel();
+        let log = Ends {
             source: DecodeReaderBytes::new(log),
             head: Vec::new(),
             tail: VecDeque::new(),
+            sender: Some(sender),
         };
         let options = Options {
             max_bytes: EVIDENCE_BYTES,
             green,
             redactor: redactor.clone(),
         };
-        let distilled = logs::distill(&mut ends, &options)?;
-        let start = String::from_utf8_lossy(&ends.head).into_owned();
-        ends.head.extend(ends.tail);
-        let text = String::from_utf8_lossy(&ends.head);
-        let (failures, others): (Vec<_>, Vec<_>) = runner::read_log(&text)
+        // Most of distilling comes after the last byte, and reading the ends takes about as long.
+        let reader = thread::spawn(move || ends.recv().map(|ends: Vec<u8>| Self::of_ends(&ends)));
+        let distilled = logs::distill(log, &options)?;
+        let read = reader.join();
+        let read = read.map_err(|_| anyhow!("a worker thread panicked"))??;
+        Ok(Self {
+            looks_green: read.looks_green && distilled.causes.is_empty(),
+            distilled,
+            ..read
+        })
+    }
+
+    /// All that needs no distilling.
+    fn of_ends(ends: &[u8]) -> Self {
+        let (failures, others): (Vec<_>, Vec<_>) = runner::read_log(&String::from_utf8_lossy(ends))
             .into_iter()
             .partition(|test| test.status.is_failure());
+        let start = String::from_utf8_lossy(&ends[..ends.len().min(HEAD_BYTES)]);
         let text = logs::clean(&start);
         let checkout = pattern!(
             r"(?m)(?:^HEAD is now at |^Checking out (?:Revision )?|git checkout -qf )([0-9a-f]{7,64})"
         );
         let checkouts = checkout.captures_iter(&text).map(|at| at[1].to_owned());
-        Ok(Self {
-            looks_green: failures.is_empty() && !others.is_empty() && distilled.causes.is_empty(),
+        Self {
+            distilled: Distilled::default(),
+            looks_green: failures.is_empty() && !others.is_empty(),
             checkouts: checkouts.unique().take(8).collect(),
             other_platform: platform(&text).filter(|os| *os != std::env::consts::OS),
-            distilled,
             failures,
-        })
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -117,11 +132,12 @@ pub(super) fn causes_in(text: &str) -> Result<Vec<Cause>> {
     Ok(logs::distill(text.as_bytes(), &Options::default())?.causes)
 }
 
-/// Keeps both ends of what is read through it.
+/// Keeps both ends of what is read through it, and sends them on as one when it ends.
 struct Ends<R> {
     source: R,
     head: Vec<u8>,
     tail: VecDeque<u8>,
+    sender: Option<Sender<Vec<u8>>>,
 }
 
 impl<R: Read> Read for Ends<R> {
@@ -132,6 +148,10 @@ impl<R: Read> Read for Ends<R> {
         self.tail.extend(tail);
         self.tail
             .drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        if let Some(sender) = self.sender.take_if(|_| count == 0 && !buffer.is_empty()) {
+            self.head.extend(mem::take(&mut self.tail));
+            drop(sender.send(mem::take(&mut self.head)));
+        }
         Ok(count)
     }
 }
