@@ -11,11 +11,9 @@ pub(super) fn read(lines: &[&str]) -> Vec<TestResult> {
         return Vec::new();
     };
     let lines = &lines[start + 1..];
-    // Other writers of TAP open with a plan or a subtest, and put a dash before each title.
-    let is_foreign = |line: &&str| pattern!(r"^\s*(# Subtest|(not )?ok \d+ - )").is_match(line);
-    if lines.iter().take(2).any(is_foreign)
-        || !lines.first().is_some_and(|line| line.starts_with("# "))
-    {
+    // Node's own runner writes subtests, and others open with a plan.
+    let is_foreign = lines.iter().any(|line| line.contains("# Subtest"));
+    if is_foreign || !lines.first().is_some_and(|line| line.starts_with("# ")) {
         return Vec::new();
     }
     let plan = lines
@@ -33,8 +31,8 @@ pub(super) fn read(lines: &[&str]) -> Vec<TestResult> {
         let status = match failure {
             Some(_) => TestStatus::Failed,
             None if title.starts_with("SKIP ") => TestStatus::Skipped,
-            None if body.iter().any(|line| line.starts_with("ok ")) => TestStatus::Passed,
-            // A test that only holds others, or a comment.
+            None if passed_whole(body) => TestStatus::Passed,
+            // A test that only holds others, a comment, or one that the log has a gap in.
             None => continue,
         };
         let message = &body[failure.unwrap_or(body.len())..];
@@ -43,6 +41,11 @@ pub(super) fn read(lines: &[&str]) -> Vec<TestResult> {
         results.push(TestResult::new(id, status, &message));
     }
     results
+}
+
+fn passed_whole(body: &[&str]) -> bool {
+    let is_gap = |line: &&str| pattern!(r"^\[.*(…|left out)\]$").is_match(line);
+    body.iter().any(|line| line.starts_with("ok ")) && !body.iter().any(is_gap)
 }
 
 #[cfg(test)]

@@ -205,7 +205,10 @@ fn a_session_that_outgrows_the_context_starts_over_and_keeps_its_edits() {
                 && fresh.mentions("Renew the value")
                 && fresh.mentions("a line of")
         );
-        assert_eq!(requests.len() == 11, !policy.is_empty());
+        let was_refused = requests
+            .iter()
+            .any(|request| request.input_tokens() >= 12_000);
+        assert_eq!(was_refused, policy.is_empty());
     }
 }
 
