@@ -12,7 +12,7 @@ use super::Change;
 use super::written::Written;
 use crate::git::{FileDiff, Oid, TreeEdit};
 use crate::pattern;
-use crate::syntax::{Language, Source, Tokens, graft_tests, is_test_path};
+use crate::syntax::{Language, Source, Tokens, graft_tests, is_other_source, is_test_path};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -104,16 +104,13 @@ impl<'a> Harness<'a> {
 
     /// The first source file whose program differs, comments and inline tests aside.
     pub fn changed_program(&self) -> Option<&'a str> {
-        let other_source = pattern!(
-            r"\.(c|cc|cpp|cxx|h|hpp|cs|kt|scala|swift|rb|php|pl|pm|lua|sh|bash|exs?|erl|hs|ml|dart|zig|vue|svelte)$"
-        );
         let differs = |file: &&FileDiff| {
             let old = self.change.original(file);
             let program = |bytes: Option<&[u8]>| program(file.path(), bytes.unwrap_or_default());
             match (program(old), program(self.change.after(file.path()))) {
                 (None, None) => {
                     let is_source =
-                        Language::of(file.path()).is_some() || other_source.is_match(file.path());
+                        Language::of(file.path()).is_some() || is_other_source(file.path());
                     is_source && !file.hunks.is_empty()
                 }
                 (before, after) => before != after,

@@ -1,15 +1,14 @@
 //! A proof as plain text for a terminal.
 
-use itertools::Itertools;
-
 use super::checklist::{Check, checklist};
 use super::rows::{self, Row, capped};
 use crate::count::counted;
 use crate::logs;
 use crate::proof::{CriterionProof, Finding, Proof};
+use crate::trial::Outcome;
 
 const MAX_TESTS: usize = 10;
-const LOG_LINES: usize = 15;
+const LOG_BYTES: usize = 1200;
 const LOG_WIDTH: usize = 200;
 
 pub fn summary(proof: &Proof) -> String {
@@ -84,9 +83,16 @@ fn finding(
     }
 }
 
+/// The end of a log may be that of another package, which passed.
 fn failure(proof: &Proof) -> Vec<String> {
-    let log = logs::clean(proof.failure().map_or("", |run| &run.log));
-    let lines = log.lines().filter(|line| !line.trim().is_empty());
+    let options = logs::Options {
+        max_bytes: LOG_BYTES,
+        ..Default::default()
+    };
+    let distill = |run: &Outcome| logs::distill(run.log.as_bytes(), &options).ok();
+    let distilled = proof.failure().and_then(distill).unwrap_or_default();
+    let lines = distilled.excerpts.iter().flat_map(|it| it.text.lines());
+    let lines = lines.filter(|line| !line.trim().is_empty());
     let quote = |line| format!("| {line:.LOG_WIDTH$}");
-    lines.tail(LOG_LINES).map(quote).collect()
+    lines.map(quote).collect()
 }

@@ -146,6 +146,15 @@ fn a_package_in_a_folder_is_judged_by_its_own_scripts_from_anywhere() {
 }
 
 #[test]
+fn a_proof_shows_the_failure_and_not_what_passed_after_it() {
+    let sample = Sample::with(&[("value", "1")]);
+    branch(&sample, "red", &[("value", "2")]);
+    let line = "echo 'FAILED: wrong total'; seq -f 'ok %g' 400; exit 1";
+    let proof = sample.deputy(&["prove", "red", "--", "sh", "-c", line]);
+    proof.exits(1).says("| FAILED: wrong total");
+}
+
+#[test]
 fn doctor_tells_a_missing_dependency_from_a_failing_test() {
     needs!("pytest");
     let sample = Sample::with(&[("requirements.txt", ""), ("test_a.py", "import absent\n")]);
