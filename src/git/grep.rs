@@ -1,11 +1,15 @@
 //! Searches the files of a tree.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::{Oid, Repo};
+
+/// Reading this many files is quicker than a search of a large tree.
+const FEW_FILES: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Match {
@@ -65,6 +69,31 @@ impl Repo {
             .unwrap_or_default();
         let path = |record: &str| Some(record.split_once(':')?.1.to_owned());
         Ok(found.split('\0').filter_map(path).collect())
+    }
+
+    /// For each of `texts`, those of `paths` that contain it, for the cost of one search at most.
+    pub fn homes<'p>(
+        &self,
+        tree: &Oid,
+        paths: &[&'p str],
+        texts: &[&str],
+    ) -> Result<Vec<Vec<&'p str>>> {
+        let mut paths = paths.to_vec();
+        if paths.len() > FEW_FILES {
+            let holders: HashSet<String> =
+                self.files_containing(tree, texts)?.into_iter().collect();
+            paths.retain(|path| holders.contains(*path));
+        }
+        let mut homes = vec![Vec::new(); texts.len()];
+        let names = paths.iter().map(|path| format!("{tree}:{path}"));
+        self.each_blob(names, |index, content| {
+            let content = content.unwrap_or_default();
+            for (text, home) in texts.iter().zip(&mut homes) {
+                home.extend(holds(&content, text).then_some(paths[index]));
+            }
+            Ok(ControlFlow::<()>::Continue(()))
+        })?;
+        Ok(homes)
     }
 
     /// Those of `texts` that [`Self::files_containing`] finds in no file, for the cost of one search.

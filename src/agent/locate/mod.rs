@@ -103,12 +103,10 @@ pub fn locate(task: &Task, draft: &Draft, clues: &Clues) -> Result<Located> {
 impl<'a> Finder<'a> {
     fn new(task: &'a Task<'a>, draft: &'a Draft<'a>) -> Result<Self> {
         let tree = draft.tree()?;
-        let entries = task.shop.repo.list(&tree)?.into_iter();
-        let files = entries.filter(|entry| entry.mode.is_file());
         Ok(Self {
             task,
             draft,
-            paths: files.map(|entry| entry.path).collect(),
+            paths: task.shop.repo.paths(&tree)?,
             tree,
             scores: BTreeMap::new(),
             pointed: Vec::new(),

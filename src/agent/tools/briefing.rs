@@ -94,10 +94,10 @@ impl Briefing<'_> {
             wish += &format!("\n{}", revision.notes);
         }
 
-        let listed = self.task.shop.repo.list(&self.draft.tree()?)?;
+        let listed = self.task.shop.repo.paths(&self.draft.tree()?)?;
         let paths = listed
             .iter()
-            .map(|entry| &*entry.path)
+            .map(String::as_str)
             .filter(|path| self.task.guard.allows(path))
             .collect_vec();
         let missing = job

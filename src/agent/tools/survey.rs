@@ -1,7 +1,7 @@
 //! Finds the files and definitions that a ticket is about, for no tokens.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -92,10 +92,8 @@ fn choose<'p>(task: &Task, paths: &[&'p str], wish: &str, names: &[&str]) -> Res
     {
         credit(having(&|path| Path::new(path).ends_with(mention)), 1000);
     }
-    for name in names {
-        let homes = task.shop.repo.files_containing(task.start, &[name])?;
-        let homes = HashSet::<String>::from_iter(homes);
-        credit(having(&|path| homes.contains(path)), 100);
+    for homes in task.shop.repo.homes(task.start, paths, names)? {
+        credit(homes, 100);
     }
     let ranked = scores
         .into_iter()

@@ -23,7 +23,6 @@ use super::{Exit, Lab, Outcome, Trial};
 
 /// A trial shorter than this leaves no time for an edit that is worth a second `git status`.
 const TOO_SHORT_FOR_EDITS: Duration = Duration::from_millis(500);
-const MOST_REPORT_MIB: u64 = 256;
 
 pub struct Bench<'a> {
     lab: &'a Lab,
@@ -213,9 +212,10 @@ fn check_size(reports: &Path) -> Result<()> {
     let files = WalkDir::new(reports).into_iter().flatten();
     let sizes = files.filter_map(|file| Some(file.path().symlink_metadata().ok()?.len()));
     ensure!(
-        sizes.fold(0, u64::saturating_add) <= MOST_REPORT_MIB << 20,
-        "the test reports are over the limit of {MOST_REPORT_MIB} MiB: keep the tests' output out \
-         of them, or run fewer tests"
+        sizes.fold(0, u64::saturating_add) <= Plan::MOST_REPORT_MIB << 20,
+        "the test reports are over the limit of {} MiB: keep the tests' output out \
+         of them, or run fewer tests",
+        Plan::MOST_REPORT_MIB
     );
     Ok(())
 }

@@ -16,9 +16,6 @@ use super::{Coverage, Runner, TestId, TestResult, TestStatus};
 use super::{jest, jvm, narrowing, read_junit, read_log, records, result};
 use crate::policy::TestCommand;
 
-/// All reports of one run together are read up to this size.
-const MAX_REPORT_BYTES: u64 = 256 << 20;
-
 macro_rules! hooks {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("hooks/", $path)))),*] };
 }
@@ -66,6 +63,9 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The most that all reports of one run may hold together.
+    pub const MOST_REPORT_MIB: u64 = 256;
+
     /// Fills `report_dir`, which must be empty, and writable and executable at the same path in
     /// the sandbox. `tree_root` is where the command will see the tree.
     pub fn new(
@@ -139,7 +139,7 @@ impl Plan {
     /// The kind and contents of each report. The code under test could write here too, so links
     /// and special files are passed over.
     fn reports(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
-        let mut budget = MAX_REPORT_BYTES;
+        let mut budget = Self::MOST_REPORT_MIB << 20;
         walkdir::WalkDir::new(self.folder.join("reports"))
             .follow_root_links(false)
             .into_iter()

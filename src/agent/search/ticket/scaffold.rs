@@ -28,10 +28,10 @@ impl TestFile {
         let Some(language) = Language::of(&target.path) else {
             return Ok(None);
         };
-        let listed = task.shop.repo.list(task.start)?;
+        let listed = task.shop.repo.paths(task.start)?;
         let paths = listed
             .iter()
-            .map(|entry| &*entry.path)
+            .map(String::as_str)
             .chain(task.guard.scope.plain_paths());
         let own = (language == Language::Rust).then_some(&*target.path);
         let has_tests = |path: &str| {

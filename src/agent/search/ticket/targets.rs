@@ -98,9 +98,9 @@ pub fn setting(draft: &Draft, target: &Excerpt) -> String {
 
 /// The files of code in scope, those that do not exist yet too.
 fn sources(task: &Task, job: &Assignment) -> Result<Vec<String>> {
-    let listed = task.shop.repo.list(task.start)?.into_iter();
+    let listed = task.shop.repo.paths(task.start)?.into_iter();
     let named = job.ticket.scope.plain_paths().map(str::to_owned);
-    let paths = listed.map(|entry| entry.path).chain(named);
+    let paths = listed.chain(named);
     let is_source = |path: &String| {
         task.guard.allows(path) && !is_test_path(path) && Language::of(path).is_some()
     };
