@@ -12,6 +12,8 @@ const SYSTEM: &str = "You are an expert programmer. Reply with one code block an
 /// What follows the wanted code is an explanation or a demonstration, and costs tokens.
 const AFTERWORDS: [&str; 4] = ["\n```\n", "\nprint(", "\nconsole.log(", "\nfn main("];
 const TEMPERATURES: [f64; 4] = [0.2, 0.8, 1.0, 1.1];
+/// A small model does not get through more bytes than this without a slip.
+const LONGEST_CODE: u64 = 4096;
 const HOUSE_RULES_BYTES: usize = 600;
 
 pub struct Sampler<'a> {
@@ -37,9 +39,9 @@ impl<'a> Sampler<'a> {
         })
     }
 
-    /// About the longest piece of code that fits in a prompt and again in the reply.
+    /// The most bytes of code that fit in a prompt and again in the reply, at three to a token.
     pub fn room(&self) -> usize {
-        self.model.traits().window.min(8192) as usize / 2
+        self.model.traits().window.min(LONGEST_CODE) as usize
     }
 
     /// The code in one reply, which is empty if the reply was cut off. None when no call is left.

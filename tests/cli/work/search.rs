@@ -206,3 +206,18 @@ fn stated_examples_become_tests_of_a_new_javascript_function() {
     assert_eq!(run.exits(0).json()["outcome"], "ready");
     assert_eq!(model.requests().len(), 1);
 }
+
+#[test]
+fn a_function_that_is_too_long_for_a_small_model_is_named_and_costs_no_tokens() {
+    needs!("pytest");
+    let mut sample = project();
+    let long = OLD_CODE.replace(
+        ":\n",
+        &format!(":\n{}", "    text = text.strip()\n".repeat(200)),
+    );
+    sample.commit("Grow", &[("window.py", &long)]);
+    let (run, model) = search(&mut sample, Vec::new());
+    run.exits(1)
+        .says("`parse_window` has more than the 4,096 bytes");
+    assert!(model.requests().is_empty());
+}

@@ -22,6 +22,7 @@ use crate::agent::excerpt::{Excerpt, words};
 use crate::agent::judge::{Account, Judge, Ruling};
 use crate::agent::task::{Task, head};
 use crate::agent::{Assignment, Stopped};
+use crate::count::grouped;
 use crate::proof;
 use crate::syntax::graft_tests;
 
@@ -44,9 +45,17 @@ pub fn run<'a>(
     job: &'a Assignment<'a>,
 ) -> Result<Stopped> {
     let mut targets = targets::find(task, job)?;
-    targets.retain(|target| graft::without_docstring(target).0.len() <= sampler.room());
+    let fits = |target: &Excerpt| graft::without_docstring(target).0.len() <= sampler.room();
+    if let Some(long) = targets.first().filter(|target| !fits(target)) {
+        return Ok(Stopped::GaveUp(format!(
+            "`{}` has more than the {} bytes that a small model can rewrite: split it, or use a larger model.",
+            long.name(),
+            grouped(sampler.room() as u64)
+        )));
+    }
+    targets.retain(fits);
     let Some(target) = targets.first() else {
-        let reason = "A small model works on one short function at a time: name the function in the ticket, as `name(…)`.";
+        let reason = "A small model works on one function at a time: name the function in the ticket, as `name(…)`.";
         return Ok(Stopped::GaveUp(reason.to_owned()));
     };
     let written = match Written::new(task, sampler, job, target)? {
